@@ -1,0 +1,3 @@
+from bayeslimits.cli.main import main
+
+main()

@@ -1,0 +1,1 @@
+"""Message passing, Gibbs sampling and the scikit-learn classes over them."""

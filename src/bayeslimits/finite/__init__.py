@@ -1,0 +1,1 @@
+"""Exact finite-size posteriors and adaptive interpolation."""

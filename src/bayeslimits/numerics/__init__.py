@@ -1,0 +1,1 @@
+"""Quadrature, interpolation and stable special functions."""

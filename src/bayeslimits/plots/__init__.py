@@ -1,0 +1,1 @@
+"""Drawing. Every function here takes results and computes nothing."""

@@ -1,0 +1,1 @@
+"""Questions that combine models and estimators: plans, sweeps, forecasts and comparisons."""

@@ -1,0 +1,1 @@
+"""The models and the one solver that finds their fixed points."""
