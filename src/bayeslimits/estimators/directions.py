@@ -1,0 +1,97 @@
+"""The part of the model that the sampler integrates out: the intercept, the covariates, the dense part.
+
+All three are Gaussian along fixed orthonormal directions U of sample space. With prior variance d_i σ²
+along direction i, integrating them out replaces the identity in every inner product by
+I − U diag(d/(1 + d)) Uᵀ, so the design itself is never projected or rotated.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+
+import numpy as np
+
+from . import hyperpriors
+from .design import Design, chunks
+from .kernels import Floats
+from .problem import Problem
+
+# The dense part needs the eigenvectors of XXᵀ and a samples x features array. Past these sizes, many
+# small effects of the sparse part stand in for it.
+_MOST_DENSE_OPERATIONS = 1e9
+_MOST_DENSE_ENTRIES = 4e6
+_RANK_TOLERANCE = 1e-6
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Directions:
+    """The intercept's and covariates' directions, then the dense part's."""
+
+    vectors: Floats
+    #: Each stored column's component along each direction.
+    components: Floats
+    #: From the fixed directions' amplitudes to the intercept and the covariates' coefficients.
+    to_fixed: Floats
+    #: The squared singular values of the free columns along the dense part's directions.
+    spectrum: Floats
+    #: The grid of the dense part's variance over the noise's, and each node's log weight before the
+    #: residual is seen, which includes its determinant.
+    dense_ratios: Floats
+    log_weights: Floats
+    #: d/(1 + d) for each node and direction.
+    removed: Floats
+
+    @property
+    def fixed_count(self) -> int:
+        return self.to_fixed.shape[1]
+
+    def removed_at(self, node: int) -> Floats:
+        """The shares removed at a node, cut short where all the later ones are 0."""
+        return self.removed[node] if node else self.removed[0, : self.fixed_count]
+
+
+def find_directions(problem: Problem) -> Directions:
+    """The directions of a problem; only one with about as many features as samples has a dense part."""
+    design, features = problem.design, problem.free.size
+    covariates = design.stored(problem.forced) - design.offsets[problem.forced, None]
+    left, singular, right = np.linalg.svd(np.vstack([problem.constant, covariates]).T, full_matrices=False)
+    kept = singular > _RANK_TOLERANCE * singular[0]
+    vectors, to_fixed = left[:, kept], right[kept].T / singular[kept]
+
+    spectrum, ratios, log_weights = np.empty(0), np.zeros(1), np.zeros(1)
+    if _has_dense_part(design.samples, features):
+        spectrum, principal = _principal_directions(problem, vectors)
+        vectors = np.hstack([vectors, principal])
+        ratios, log_weights = hyperpriors.dense_grid(problem.is_binary)
+    variances = np.outer(ratios, spectrum / max(features, 1))
+    fixed_share = 1 - problem.is_binary / (1 + hyperpriors.BINARY_FIXED_VARIANCE * design.samples)
+    removed = np.hstack([np.full((ratios.size, kept.sum()), fixed_share), variances / (1 + variances)])
+    log_weights = log_weights - np.log1p(variances).sum(axis=1) / 2
+    return Directions(vectors, _components(design, vectors), to_fixed, spectrum, ratios, log_weights, removed)
+
+
+def _has_dense_part(samples: int, features: int) -> bool:
+    # With fewer features it could explain clear effects, and so take away their inclusion probability.
+    is_wide = features >= max(samples / 2, 50)
+    entries = samples * features
+    return is_wide and entries <= _MOST_DENSE_ENTRIES and samples * entries <= _MOST_DENSE_OPERATIONS
+
+
+def _principal_directions(problem: Problem, fixed: Floats) -> tuple[Floats, Floats]:
+    """Eigenvalues and eigenvectors of XXᵀ, for the free columns with the fixed directions taken out."""
+    samples, free = problem.design.samples, problem.free
+    kernel = np.zeros((samples, samples))
+    for part in chunks(free.size, samples, 2**19):
+        columns = problem.design.stored(free[part])
+        columns -= (columns @ fixed) @ fixed.T
+        kernel += columns.T @ columns
+    spectrum, vectors = np.linalg.eigh(kernel)
+    kept = spectrum > _RANK_TOLERANCE**2 * samples * free.size
+    return spectrum[kept], vectors[:, kept]
+
+
+def _components(design: Design, vectors: Floats) -> Floats:
+    components = np.empty((design.features, vectors.shape[1]))
+    for part, products in design.inner_products(vectors):
+        components[part] = products
+    return components

@@ -1,0 +1,73 @@
+"""One iteration of generalized approximate message passing (Rangan 2011), for any pair of denoisers.
+
+For a design A with independent entries of mean 0 and variance c, m rows and n columns, one step is::
+
+    V = c Σ_j v_j                    ω = A a − V g          (g from the step before)
+    g, κ = output(ω, V)              score and curvature of ln p(y | ω, V)
+    Λ = c Σ_μ κ_μ                    B = Aᵀ g + Λ a
+    a, v = input(B, Λ)               mean and variance of P(x) exp(B x − Λ x²/2)
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+
+
+class Operator(Protocol):
+    """A matrix known by its products, such as ``scipy.sparse.linalg.aslinearoperator(A)``."""
+
+    def matvec(self, weights: Floats, /) -> Floats: ...
+
+    def rmatvec(self, vector: Floats, /) -> Floats: ...
+
+
+#: ``(mean, variance)`` of each sample's projection to an object with ``score`` and ``curvature``,
+#: such as ``functools.partial(channel.evidence, y)``.
+OutputDenoiser = Callable[[Floats, float], Any]
+#: ``(field, precision)`` to an object with ``mean`` and ``variance``, such as ``prior.posterior``.
+InputDenoiser = Callable[[Floats, float], Any]
+
+
+class State(NamedTuple):
+    """What one step hands to the next."""
+
+    #: The posterior mean and variance of each coefficient.
+    mean: Floats
+    variance: Floats
+    #: The score of each sample, which the next step's Onsager correction needs.
+    score: Floats
+    #: The Gaussian likelihood of each coefficient; ``precision`` is 0 before the first step.
+    field: Floats
+    precision: float
+
+
+def start(mean: Floats, variance: Floats, samples: int) -> State:
+    """The state before any data is seen, from a first guess at the coefficients and its variances."""
+    return State(mean, variance, np.zeros(samples), np.zeros(mean.size), 0.0)
+
+
+def step(
+    state: State,
+    design: Operator,
+    denoise_output: OutputDenoiser,
+    denoise_input: InputDenoiser,
+    *,
+    entry_variance: float = 1.0,
+    damping: float = 0.0,
+) -> State:
+    """One iteration, which keeps the share ``damping`` of the old means and variances."""
+    spread = entry_variance * float(np.sum(state.variance))
+    evidence = denoise_output(design.matvec(state.mean) - spread * state.score, spread)
+    precision = entry_variance * float(np.mean(evidence.curvature)) * state.score.size
+    field = design.rmatvec(evidence.score) + precision * state.mean
+    posterior = denoise_input(field, precision)
+    kept = damping if state.precision else 0.0
+    mean = kept * state.mean + (1 - kept) * posterior.mean
+    variance = kept * state.variance + (1 - kept) * posterior.variance
+    return State(mean, variance, evidence.score, field, precision)

@@ -1,0 +1,171 @@
+"""The Gibbs engine: run the chain until its averages are accurate, and summarise it."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from .credible_sets import credible_sets
+from .directions import Directions
+from .kernels import Floats
+from .posterior import CoefficientDraws, Hyperparameters, SampledPosterior
+from .problem import Problem
+from .sampler import Draw, Sampler
+
+DEFAULT_ITERATIONS = 6000
+_LEAST_ITERATIONS = 300
+_WARM_UP_SHARE = 0.25
+_MOST_DRAWS_PER_BATCH = 80
+# Bounds on the Monte Carlo error of an inclusion probability: the aim for a cheap chain, the aim for a
+# costly one, and the error past which a chain that has run out of iterations has not converged.
+_FINE_ERROR, _COARSE_ERROR, _TOLERABLE_ERROR = 0.02, 0.07, 0.12
+_CHEAP_EFFORT = 1.2e9
+
+
+class Batch(NamedTuple):
+    """A run of consecutive iterations."""
+
+    start: int
+    length: int
+    draws: list[Draw]
+    #: Averages of each feature's conditional inclusion probability and mean square.
+    inclusion: np.ndarray
+    mean_square: np.ndarray
+
+
+def fit_gibbs(
+    problem: Problem, max_iter: int | None, rng: np.random.Generator, advance: Callable[[int], None]
+) -> SampledPosterior:
+    """Sample the posterior, calling ``advance`` with the number of iterations just done."""
+    limit = max_iter or DEFAULT_ITERATIONS
+    effort_per_iteration = 1e6 + problem.design.samples * problem.design.features
+    problem = problem.compressed()
+    sampler = Sampler(problem, rng)
+    batches: list[Batch] = []
+    done, next_focus, error = 0, 0, math.inf
+    while done < limit:
+        length = min(max(done // 12, 16 if done else 4), limit - done)
+        batches.append(_run_batch(sampler, done, length, advance))
+        done += length
+        batches = [batch for batch in batches[:-1] if batch.start >= _WARM_UP_SHARE * done] + batches[-1:]
+        if done >= min(_LEAST_ITERATIONS, limit):
+            error = _monte_carlo_error(batches)
+            aim = _FINE_ERROR * done * effort_per_iteration / _CHEAP_EFFORT
+            if error <= min(max(aim, _FINE_ERROR), _COARSE_ERROR):
+                break
+        if done >= next_focus:
+            # Ever more rarely, so that the adaptation does not bias the averages.
+            sampler.focus(_average(batches, "inclusion"))
+            next_focus = 2 * done
+    return _summarize(sampler, batches, done, error <= _TOLERABLE_ERROR, rng)
+
+
+def _run_batch(sampler: Sampler, start: int, length: int, advance: Callable[[int], None]) -> Batch:
+    tallies = sampler.chain.tallies
+    tallies[:] = 0
+    stride = -(-length // _MOST_DRAWS_PER_BATCH)
+    draws = []
+    for iteration in range(length):
+        draw = sampler.step()
+        if iteration % stride == 0:
+            draws.append(draw)
+        advance(1)
+    inclusion, mean_square = (tallies[:, 1:] / np.maximum(tallies[:, :1], 1)).T.astype(np.float32)
+    return Batch(start, length, draws, inclusion, mean_square)
+
+
+def _average(batches: list[Batch], field: str) -> Floats:
+    total = sum(batch.length * getattr(batch, field).astype(float) for batch in batches)
+    return np.asarray(total / sum(batch.length for batch in batches))
+
+
+def _monte_carlo_error(batches: list[Batch]) -> float:
+    """The largest standard error of an inclusion probability by batch means; infinite if still drifting."""
+    if len(batches) < 6:
+        return math.inf
+    trace = [draw.log_noise_share for batch in batches for draw in batch.draws]
+    first, _, last = np.array_split(trace, 3)
+    if abs(first.mean() - last.mean()) > 1.5 * last.std() + 0.02:
+        return math.inf
+    likely = np.flatnonzero(_average(batches, "inclusion") > 0.01)
+    spread = np.std([batch.inclusion[likely] for batch in batches], axis=0, ddof=1)
+    return float(spread.max(initial=0)) / math.sqrt(len(batches))
+
+
+def _summarize(
+    sampler: Sampler, batches: list[Batch], iterations: int, converged: bool, rng: np.random.Generator
+) -> SampledPosterior:
+    problem = sampler.problem
+    draws = [draw for batch in batches for draw in batch.draws]
+    sparsity, slab_ratio, dense_ratio, noise = np.array([draw[3:7] for draw in draws]).T
+    sampled = Hyperparameters(sparsity, slab_ratio * noise, dense_ratio * noise, noise)
+    coefficients = _coefficient_draws(problem, sampler.directions, draws, sampled.dense_variance, rng)
+    inclusion = _average(batches, "inclusion")
+    inclusion[problem.forced] = 1
+    # A feature that was never drawn is still uncertain.
+    is_undrawn = np.diff(coefficients.sparse_part.indptr) == 0
+    variance = coefficients.variance() + is_undrawn * _average(batches, "mean_square")
+    return SampledPosterior(
+        mean=coefficients.mean(),
+        variance=variance,
+        inclusion=inclusion,
+        intercept=float(coefficients.intercepts.mean()),
+        credible_sets=credible_sets(problem.design, coefficients.sparse_part, inclusion, problem.free),
+        # The effect size has a long tail when few effects are seen, so its median stands for it.
+        hyperparameters=Hyperparameters(*(float(values.mean()) for values in sampled))._replace(
+            effect_variance=float(np.median(sampled.effect_variance))
+        ),
+        iterations=iterations,
+        converged=converged,
+        draws=coefficients,
+        sampled_hyperparameters=sampled,
+    )
+
+
+def _coefficient_draws(
+    problem: Problem,
+    directions: Directions,
+    draws: list[Draw],
+    dense_variance: Floats,
+    rng: np.random.Generator,
+) -> CoefficientDraws:
+    """Turn the amplitudes along the integrated directions back into coefficients."""
+    design, fixed_count = problem.design, directions.fixed_count
+    starts = np.cumsum([0] + [draw.support.size for draw in draws])
+    values, features = (np.concatenate([draw[i] for draw in draws]) for i in (1, 0))
+    sparse_part = sparse.csr_array((values, features, starts), shape=(len(draws), design.features))
+    amplitudes = np.array([draw.amplitudes for draw in draws])
+
+    unseen = np.zeros(design.features)
+    loadings, factors = np.empty((design.features, 0)), np.empty((len(draws), 0))
+    if dense_variance.any():
+        unseen[problem.free] = dense_variance.mean() / problem.free.size
+        loadings = _dense_loadings(problem, directions)
+        shape = (len(draws), loadings.shape[1] - directions.spectrum.size)
+        from_prior = rng.standard_normal(shape) * np.sqrt(dense_variance / problem.free.size)[:, None]
+        factors = np.hstack([amplitudes[:, fixed_count:] / np.sqrt(directions.spectrum), from_prior])
+
+    leaked = factors @ (loadings.T @ directions.components[:, :fixed_count])
+    fixed = (amplitudes[:, :fixed_count] - leaked) @ directions.to_fixed.T
+    intercepts = fixed[:, 0] + sparse_part @ design.offsets + factors @ (design.offsets @ loadings)
+    placed = sparse.eye_array(design.features, format="csr")[problem.forced]
+    sparse_part = sparse_part + sparse.csr_array(fixed[:, 1:]) @ placed
+    return CoefficientDraws(sparse_part.tocsc(), factors, loadings, unseen, intercepts)
+
+
+def _dense_loadings(problem: Problem, directions: Directions) -> Floats:
+    """Orthonormal vectors of coefficients: those the data see, then those that covariates can cancel."""
+    is_free = np.zeros((problem.design.features, 1))
+    is_free[problem.free] = 1
+    fixed, dense = np.split(directions.components * is_free, [directions.fixed_count], axis=1)
+    seen = dense / np.sqrt(directions.spectrum)
+    shared = fixed - np.outer(
+        problem.design.offsets * is_free[:, 0],
+        problem.constant @ directions.vectors[:, : directions.fixed_count],
+    )
+    left, singular, _ = np.linalg.svd(shared - seen @ (seen.T @ shared), full_matrices=False)
+    return np.hstack([seen, left[:, singular > 1e-3]])

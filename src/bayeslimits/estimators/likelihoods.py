@@ -1,0 +1,83 @@
+"""The output denoisers of the GAMP engine, which learn the noise as they go.
+
+The prediction that message passing makes for a sample leaves that sample out. So the variance of the
+outcome around it, noise and estimation error together, is measured without overfitting.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special
+
+from .kernels import Floats
+
+# Below this, a standardised residual is the rounding error of single-precision products.
+_LEAST_RESIDUAL_VARIANCE = 1e-11
+#: The least share of the predictive variance that is put down to noise.
+LEAST_NOISE_SHARE = 0.01
+
+
+class Scores(NamedTuple):
+    score: Floats
+    curvature: Floats | float
+
+
+class LearnedLikelihood:
+    """What both denoisers know after a call."""
+
+    def __init__(self, outcome: Floats) -> None:
+        self._outcome = outcome
+        #: The variance of the (latent) outcome around the prediction, and the standard error of its log.
+        self.total_variance = 1.0
+        self.log_variance_error = math.sqrt(2 / outcome.size)
+        self.intercept = 0.0
+
+    def __call__(self, mean: Floats, variance: float) -> Scores:
+        raise NotImplementedError
+
+
+class LearnedGaussian(LearnedLikelihood):
+    """Additive noise on a centred outcome."""
+
+    def __call__(self, mean: Floats, variance: float) -> Scores:
+        residual = self._outcome - mean
+        self.total_variance = max(float(residual @ residual) / (residual.size - 1), _LEAST_RESIDUAL_VARIANCE)
+        return Scores(residual / self.total_variance, 1 / self.total_variance)
+
+
+class LearnedProbit(LearnedLikelihood):
+    """Labels that are the sign of a latent outcome, with its intercept and noise fitted by Newton steps."""
+
+    def __init__(self, outcome: Floats) -> None:
+        super().__init__(outcome)
+        self.intercept = float(special.ndtri(np.mean(outcome > 0)))
+
+    def __call__(self, mean: Floats, variance: float) -> Scores:
+        steepest = math.sqrt((1 - LEAST_NOISE_SHARE) / variance) if variance > 0 else math.inf
+        slope = min(self.total_variance**-0.5, steepest)
+        bias = self.intercept * slope
+        for _ in range(2 if mean.any() else 0):
+            slope, bias = self._newton_step(mean, slope, bias, steepest)
+        self.total_variance, self.intercept = slope**-2, bias / slope
+        score, curvature = self._derivatives(slope * mean + bias)
+        # Makes the null features' scores standard normal even where the link is not a probit.
+        correction = float(curvature.sum() / (score @ score))
+        return Scores(correction * slope * score, correction * slope**2 * curvature)
+
+    def _newton_step(self, mean: Floats, slope: float, bias: float, steepest: float) -> tuple[float, float]:
+        score, curvature = self._derivatives(slope * mean + bias)
+        weight = float(curvature.sum())
+        centre = float(curvature @ mean) / weight
+        information = float(curvature @ (mean - centre) ** 2)
+        proposed = slope + float(score @ (mean - centre)) / information
+        new_slope = min(max(proposed, slope / 2), 2 * slope, steepest)
+        self.log_variance_error = 2 / (new_slope * math.sqrt(information))
+        return new_slope, bias + float(score.sum()) / weight - centre * (new_slope - slope)
+
+    def _derivatives(self, predictor: Floats) -> tuple[Floats, Floats]:
+        margin = self._outcome * predictor
+        hazard = math.sqrt(2 / math.pi) / special.erfcx(-margin / math.sqrt(2))
+        return self._outcome * hazard, hazard * (hazard + margin)

@@ -1,0 +1,142 @@
+"""One Markov chain on the spike-and-slab posterior."""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special
+
+from . import hyperpriors, kernels
+from .blocks import Blocks
+from .directions import find_directions
+from .kernels import Floats, Indices
+from .problem import Problem
+
+# Rounding leaves this much of a standardised outcome unexplained, even without noise.
+_LEAST_NOISE = 1e-13
+_SCANS_PER_PASS = 8
+_CHEAP_SCAN_OPERATIONS = 2e5
+
+
+class Draw(NamedTuple):
+    """The state after one iteration. A classifier's latent noise has variance 1."""
+
+    support: Indices
+    values: Floats
+    #: The fit's components along the integrated directions.
+    amplitudes: Floats
+    sparsity: float
+    slab_ratio: float
+    dense_ratio: float
+    noise_variance: float
+    #: The log of the share of the (latent) outcome's variance that is noise.
+    log_noise_share: float
+
+
+class Sampler:
+    """Single-site scans over all features, collapsed moves within blocks, then the hyper-parameters."""
+
+    def __init__(self, problem: Problem, rng: np.random.Generator) -> None:
+        self.problem, self._rng = problem, rng
+        design = problem.design
+        self.directions = find_directions(problem)
+        self._blocks = Blocks(problem, self.directions)
+        self._norms = design.norms()
+        self._log_odds_grid = hyperpriors.log_odds_grid(problem.free.size)
+        self._log_odds_prior = hyperpriors.log_odds_log_prior(self._log_odds_grid, problem.free.size)
+        self._log_odds_prior += problem.free.size * special.log_expit(-self._log_odds_grid)
+        flat_directions = 0 if problem.is_binary else self.directions.fixed_count
+        self._degrees_of_freedom = max(design.samples - flat_directions, 1)
+        self._largest_slab = hyperpriors.largest_slab_ratio(design.samples, problem.is_binary)
+
+        self._outcome = problem.outcome.copy()
+        projection = self._outcome @ self.directions.vectors
+        tallies = np.zeros((design.features, 3))
+        self.chain = kernels.Chain(np.zeros(design.features), self._outcome.copy(), projection, tallies)
+        self._log_odds = -math.log(problem.free.size + 1)
+        self._slab_ratio = hyperpriors.TYPICAL_SQUARED_SCORE / design.samples
+        self._noise, self._node = 1.0, 0
+        self._scan_width, self._scan_start = problem.free.size, 0
+
+    def focus(self, inclusion: Floats) -> None:
+        """From now on, spend most of the effort around the features that are likely."""
+        self._blocks.regroup(inclusion)
+        features = self.problem.free.size
+        cheap = _CHEAP_SCAN_OPERATIONS / (self.problem.design.samples + 200)
+        width = max(features / _SCANS_PER_PASS, cheap, 8 * inclusion.sum())
+        self._scan_width = -(-features // max(round(features / width), 1))
+
+    def step(self) -> Draw:
+        """Run one iteration."""
+        self._update_coefficients()
+        support = (self.chain.coefficients != 0).nonzero()[0]
+        values = self.chain.coefficients[support]
+        self._update_hyperparameters(support.size, float(values @ values))
+        removed = self.directions.removed[self._node]
+        noise = self._rng.standard_normal(removed.size) * np.sqrt(self._noise * removed)
+        amplitudes = removed * self.chain.projection + noise
+        if self.problem.is_binary:
+            # The labels say nothing of the scale, so drawing the noise and dividing it out is a valid
+            # move, and one that the latent outcome alone would make very slowly.
+            shrink = 1 / math.sqrt(self._noise)
+            values, amplitudes = values * shrink, amplitudes * shrink
+            self.chain.coefficients[support] = values
+            self._update_latent_outcome(shrink, amplitudes)
+            share = 1 / self._outcome.var()
+        else:
+            share = self._noise
+        sparsity, dense_ratio = special.expit(self._log_odds), self.directions.dense_ratios[self._node]
+        hyperparameters = (sparsity, self._slab_ratio, dense_ratio, self._noise)
+        return Draw(support, values, amplitudes, *hyperparameters, math.log(share))
+
+    def _update_coefficients(self) -> None:
+        columns, directions, rng = self.problem.design.columns, self.directions, self._rng
+        removed = directions.removed_at(self._node)
+        given = kernels.Conditions(
+            directions.components, removed, self._log_odds, self._slab_ratio, self._noise
+        )
+        if not self._blocks.covers_everything:
+            stop = self._scan_start + self._scan_width
+            features = self.problem.free[self._scan_start : stop]
+            self._scan_start = stop if stop < self.problem.free.size else 0
+            draws = np.array([rng.random(features.size), rng.standard_normal(features.size)])
+            kernels.scan(columns, self._norms, self.chain, given, features, draws)
+        for members, gram in zip(self._blocks.members, self._blocks.grams(self._node), strict=True):
+            draws = rng.random((4, members.size))
+            rng.standard_normal(out=draws[3])
+            kernels.update_block(columns, self.chain, given, members, gram, draws)
+
+    def _update_hyperparameters(self, count: int, power: float) -> None:
+        """Draw the sparsity; the dense part with the noise integrated out; the noise; the slab."""
+        directions, samples = self.directions, self.problem.design.samples
+        for_sparsity, for_dense, for_noise, for_slab = self._rng.random(4).tolist()
+        log_weights = self._log_odds_prior + count * self._log_odds_grid
+        self._log_odds = float(self._log_odds_grid[hyperpriors.pick(log_weights, for_sparsity)])
+
+        unexplained = (
+            self.chain.residual @ self.chain.residual - directions.removed @ self.chain.projection**2
+        )
+        squares = np.maximum(unexplained, _LEAST_NOISE * samples) + power / self._slab_ratio
+        shape = (self._degrees_of_freedom + count) / 2
+        if squares.size > 1:
+            self._node = int(hyperpriors.pick(directions.log_weights - shape * np.log(squares), for_dense))
+        self._noise = float(squares[self._node] / (2 * special.gammainccinv(shape, 1 - for_noise)))
+
+        shape = (1 + count) / 2
+        scale = (hyperpriors.TYPICAL_SQUARED_SCORE / samples + power / self._noise) / 2
+        allowed = special.gammaincc(shape, scale / self._largest_slab)
+        gamma = special.gammainccinv(shape, allowed * (1 - for_slab))
+        self._slab_ratio = float(scale / gamma) if allowed > 1e-200 else self._largest_slab
+
+    def _update_latent_outcome(self, shrink: float, amplitudes: Floats) -> None:
+        """Draw each latent outcome from its Gaussian, cut at 0 on its label's side (Albert and Chib 1993)."""
+        labels, vectors, residual = self.problem.outcome, self.directions.vectors, self.chain.residual
+        sparse_fit = shrink * (self._outcome - residual)
+        margin = labels * (sparse_fit + vectors @ amplitudes)
+        log_tail = special.log_ndtr(margin) - self._rng.standard_exponential(labels.size)
+        self._outcome = labels * (margin - special.ndtri_exp(log_tail))
+        np.subtract(self._outcome, sparse_fit, out=residual)
+        self.chain.projection[:] = residual @ vectors
+        self._noise = 1.0
