@@ -167,9 +167,9 @@ class _Runner:
                 running.add(index)
                 yield joblib.delayed(evaluate)(self.function, self.grid.point(index), index, self.seed)
 
-        # Without max_nbytes=None, large arrays would reach workers read-only, unlike with one job.
+        # Workers share large arrays; copy-on-write keeps them writeable, as they are with one job.
         parallel = joblib.Parallel(
-            self.n_jobs, return_as="generator_unordered", batch_size=self.batch_size, max_nbytes=None
+            self.n_jobs, return_as="generator_unordered", batch_size=self.batch_size, mmap_mode="c"
         )
         for outcome in parallel(tasks()):
             running.discard(outcome.position)
