@@ -1,0 +1,120 @@
+"""Giving each column its role: feature, covariate, outcome or ID."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bayeslimits.cli.files.checks import check_complete, check_finite, check_rows_are_samples
+from bayeslimits.cli.files.formats import read_table
+from bayeslimits.cli.files.joining import Match, keys_of, match_rows, shared_ids
+from bayeslimits.cli.files.roles import Roles, covariate_columns, mark_missing, read_outcome
+from bayeslimits.cli.files.table import ROW_NAMES, Request, Table, is_id_name, listing
+from bayeslimits.studies.fit_data import Dataset
+
+
+def load_dataset(
+    file: Path, outcome_file: Path | None, roles: Roles, request: Request, outcome_sheet: str | None = None
+) -> Dataset:
+    """Read, join and check the files; ``request`` holds what the user said about their form."""
+    outcomes = _read_outcomes(outcome_file, roles, request, outcome_sheet) if outcome_file else None
+    features = _read_features(file, outcomes, roles, request)
+    ids, match = _match(features, outcomes, roles)
+    check_rows_are_samples(features, ids)
+    labelled = outcomes or features
+    outcome = read_outcome(labelled, match.outcome_rows, roles, features.plink_conventions)
+    known = ~np.isnan(outcome.values)
+    feature_rows, outcome_rows = np.array(match.feature_rows)[known], np.array(match.outcome_rows)[known]
+
+    design = (
+        features.features if len(feature_rows) == len(features.features) else features.features[feature_rows]
+    )
+    mark_missing(design, request.missing)
+    blocks = [(features, feature_rows, features.feature_names, design)]
+    for name in roles.covariates:
+        table, rows = (labelled, outcome_rows) if name in labelled.aside else (features, feature_rows)
+        blocks.append((table, rows, *covariate_columns(table, rows, name, features.plink_conventions)))
+
+    notes = [*features.notes, *(outcomes.notes if outcomes else ()), *match.notes]
+    if unused := [name for name in features.aside if name not in {*roles.named, *(ids if outcomes else ())}]:
+        notes.append(f"Not used as features, since they identify samples: {listing(map(repr, unused))}.")
+    if not known.all():
+        notes.append(f"Left out {np.sum(~known):,} sample(s) whose {roles.target!r} is missing.")
+    for block in blocks:
+        check_finite(*block)
+        notes += check_complete(*block, fill=roles.fill_missing)
+
+    covariates = [name for _, _, names, _ in blocks[1:] for name in names]
+    if clash := set(covariates) & set(features.feature_names):
+        raise ValueError(f"{features.source}: the column {clash.pop()!r} has the name of a covariate's level")
+    if covariates:
+        design = np.hstack([columns for *_, columns in blocks])
+    groups = _groups(features, ids, feature_rows)
+    if groups is not None:
+        notes.append(
+            "Some samples share an ID. The fit takes them as independent; each fold keeps them together."
+        )
+    names = [*features.feature_names, *covariates]
+    return Dataset(
+        design, names, roles.target, outcome.values[known], outcome.classes, len(covariates), groups, notes
+    )
+
+
+def _read_outcomes(path: Path, roles: Roles, request: Request, sheet: str | None) -> Table:
+    ids = dict.fromkeys(roles.outcome_ids, "--outcome-id") or dict.fromkeys(roles.ids, "--id")
+    request = dataclasses.replace(
+        request,
+        required={roles.target: "--target", **ids},
+        optional=frozenset(roles.covariates),
+        features=False,
+        sheet=sheet,
+    )
+    return read_table(path, request)
+
+
+def _read_features(path: Path, outcomes: Table | None, roles: Roles, request: Request) -> Table:
+    elsewhere = outcomes.aside if outcomes else {}
+    required = {
+        **dict.fromkeys([roles.target], "--target"),
+        **dict.fromkeys(roles.covariates, "--covariates"),
+    }
+    required = {name: option for name, option in required.items() if name not in elsewhere}
+    required |= dict.fromkeys(roles.ids, "--id") | dict.fromkeys(roles.drop, "--drop")
+    # A copy of the outcome or of a covariate in this file must not become a feature.
+    optional = {name for name in elsewhere if name in roles.named or not roles.ids}
+    table = read_table(path, dataclasses.replace(request, required=required, optional=frozenset(optional)))
+    if not table.feature_names:
+        raise ValueError(f"{table.source} has no columns left as features")
+    return table
+
+
+def _match(features: Table, outcomes: Table | None, roles: Roles) -> tuple[Sequence[str], Match]:
+    other_uses = {roles.target, *roles.covariates, *roles.drop}
+    if outcomes is None:
+        rows = list(range(len(features.positions)))
+        named = [name for name in features.aside if name not in other_uses and name != ROW_NAMES]
+        return roles.ids or named, Match(rows, rows, [])
+    if roles.ids:
+        ids, outcome_ids = roles.ids, roles.outcome_ids or roles.ids
+    elif roles.outcome_ids:
+        ids = [name for name in features.aside if name not in other_uses and is_id_name(name)][-1:]
+        outcome_ids = roles.outcome_ids
+    else:
+        ids, outcome_ids = shared_ids(features, outcomes, other_uses)
+    if len(ids) != len(outcome_ids):
+        raise ValueError("--id and --outcome-id must name equally many columns")
+    return ids, match_rows(features, ids, outcomes, outcome_ids)
+
+
+def _groups(features: Table, ids: Sequence[str], rows: NDArray[np.intp]) -> NDArray[np.intp] | None:
+    if not ids:
+        return None
+    keys = keys_of(features, ids)
+    first_row: dict[Any, int] = {}
+    groups = np.array([first_row.setdefault(keys[row] if any(keys[row]) else row, row) for row in rows])
+    return groups if len(first_row) < len(rows) else None

@@ -1,0 +1,39 @@
+"""Refusing, before it is loaded, a table whose fit would not fit in memory."""
+
+from __future__ import annotations
+
+import sys
+from pathlib import Path
+
+import psutil
+
+# The table, its copy for one fold of cross-validation, and the estimator's working copy.
+_COPIES = 3
+_CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
+
+
+def available_bytes() -> int:
+    """What this process may still take: the least of free memory and its own and its container's limits."""
+    used = psutil.Process().memory_info()
+    room = [psutil.virtual_memory().available]
+    for file in map(Path, _CONTAINER_LIMITS):
+        if file.exists() and (limit := file.read_text().strip()).isdigit():
+            room.append(int(limit) - used.rss)
+    if sys.platform != "win32":
+        import resource
+
+        address_space, _ = resource.getrlimit(resource.RLIMIT_AS)
+        if address_space != resource.RLIM_INFINITY:
+            room.append(address_space - used.vms)
+    return min(room)
+
+
+def require_room(source: str, cells: float, bytes_per_cell: int = 8, held: int = 0) -> None:
+    """Refuse a table of about this many cells, ``held`` of them read already, if a fit has no room."""
+    needed, available = _COPIES * cells * bytes_per_cell, available_bytes() + held * bytes_per_cell
+    if needed > available:
+        raise MemoryError(
+            f"{source} is too large: fitting its {cells:.3g} cells or so needs about {needed / 2**30:.3g} GiB of "
+            f"memory, and {available / 2**30:.3g} GiB is available. Keep fewer columns or rows, or use a larger "
+            "machine"
+        )

@@ -1,0 +1,75 @@
+"""Pictures of a fit to data. Names come from users' files, so none is read as mathematics."""
+
+from __future__ import annotations
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
+
+from bayeslimits.plots.style import BLUE, VERMILION, axes_or_new
+from bayeslimits.studies.accuracy import Accuracy
+from bayeslimits.studies.fit_summary import FitSummary, printable
+
+_LONGEST_LABEL = 28
+_MOST_EFFECTS = 25
+_MOST_VECTOR_POINTS = 2000
+
+
+def inclusion(summary: FitSummary, ax: Axes | None = None) -> Axes:
+    """Each feature's probability of having an effect, in the order of the columns."""
+    ax = axes_or_new(ax)
+    free = summary.table[~summary.table.covariate]
+    in_set = free.credible_set.notna() & ~free.selected
+    for shown, label, style in (
+        (~free.selected & ~in_set, "other", {"color": "0.55", "marker": "."}),
+        (in_set, "in a credible set", {"color": VERMILION, "marker": "D", "markersize": 4}),
+        (free.selected, "selected", {"color": BLUE, "marker": "o", "markersize": 5}),
+    ):
+        if shown.any():
+            rows, is_large = free[shown], shown.sum() > _MOST_VECTOR_POINTS
+            ax.plot(
+                rows.index + 1, rows.inclusion_probability, ls="", label=label, rasterized=is_large, **style
+            )
+    ax.set(xlabel="feature, in the file's order", ylabel="probability of an effect", ylim=(-0.03, 1.03))
+    ax.xaxis.set_major_locator(MaxNLocator(6, integer=True))
+    ax.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3, frameon=False, reverse=True)
+    return ax
+
+
+def effects(summary: FitSummary, ax: Axes | None = None) -> Axes:
+    """The leading features' effects with their 95% intervals."""
+    ax = axes_or_new(ax)
+    rows = summary.leading().head(_MOST_EFFECTS)
+    heights = -np.arange(len(rows))
+    ax.axvline(0, color="0.7", linewidth=0.8)
+    ax.hlines(heights, rows.lower, rows.upper, color=BLUE)
+    ax.plot(rows.coef, heights, "o", color=BLUE, markersize=4)
+    ax.set_yticks(
+        heights, list(map(_label, rows.feature)), parse_math=False, fontsize=9 if len(rows) < 18 else 7
+    )
+    ax.set_ylim(heights[-1] - 0.7, 0.7)
+    outcome = "the probit score" if summary.classes else _label(summary.target)
+    ax.set_xlabel(f"effect on {outcome}, with 95% interval", parse_math=False)
+    return ax
+
+
+def held_out(accuracy: Accuracy, ax: Axes | None = None) -> Axes:
+    """Held-out predictions against the outcomes, or their ROC curve for two classes."""
+    ax = axes_or_new(ax)
+    if accuracy.is_binary:
+        ax.plot([0, 1], [0, 1], "--", color="0.6", label="guessing")
+        ax.plot(*accuracy.roc_curve(), color=BLUE, label="held-out samples")
+        ax.set(xlabel="false positive rate", ylabel="true positive rate")
+    else:
+        centre, is_large = accuracy.observed.mean(), len(accuracy.observed) > _MOST_VECTOR_POINTS
+        ax.axline((centre, centre), slope=1, linestyle="--", color="0.6", label="perfect prediction")
+        ax.plot(accuracy.observed, accuracy.predicted, ".", color=BLUE, alpha=0.7, rasterized=is_large)
+        ax.set(xlabel="observed outcome", ylabel="predicted when held out")
+    ax.legend(frameon=False, loc="lower right")
+    return ax
+
+
+def _label(name: str) -> str:
+    """A name short enough for an axis; both ends stay, since long names often differ only at one."""
+    text, half = printable(name), _LONGEST_LABEL // 2
+    return text if len(text) <= _LONGEST_LABEL else f"{text[:half]}…{text[-half:]}"
