@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import csv
+import sys
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -108,6 +109,7 @@ def fit(
     validation.number("--fdr", fdr, above=0, below=1)
     validation.number("--folds", folds or 2, at_least=2)
     validation.number("--seed", seed, at_least=0)
+    validation.number("--max-iter", 1 if max_iter is None else max_iter, at_least=1)
     fit_output.check_destinations(out, report, inputs=[file, outcome])
     roles = Roles(
         clean_name(target),
@@ -137,7 +139,9 @@ def fit(
     if json:
         print_json(fit_output.document(summary) | {"seed": seed})
     else:
-        print(summary)
+        # A terminal that lacks a letter must not cost the user the results.
+        charset = sys.stdout.encoding or "utf-8"
+        print(str(summary).encode(charset, "backslashreplace").decode(charset))
 
 
 def _split(arguments: list[str] | None) -> list[str]:

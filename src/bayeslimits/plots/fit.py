@@ -21,7 +21,7 @@ def inclusion(summary: FitSummary, ax: Axes | None = None) -> Axes:
     free = summary.table[~summary.table.covariate]
     in_set = free.credible_set.notna() & ~free.selected
     for shown, label, style in (
-        (~free.selected & ~in_set, "other", {"color": "0.55", "marker": "."}),
+        (~free.selected & ~in_set, "not selected", {"color": "0.55", "marker": "."}),
         (in_set, "in a credible set", {"color": VERMILION, "marker": "D", "markersize": 4}),
         (free.selected, "selected", {"color": BLUE, "marker": "o", "markersize": 5}),
     ):

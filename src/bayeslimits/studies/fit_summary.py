@@ -136,8 +136,8 @@ class FitSummary(Result):
         ]
         if not self.converged:
             sentences.append(
-                f"Warning: the fit had not converged after {self.iterations} iterations, so its probabilities "
-                f"may be off. Run again with --max-iter {4 * self.iterations}."
+                f"Warning: the fit had not converged after {self.iterations} iterations, so its "
+                f"probabilities may be off. Run again with --max-iter {4 * self.iterations}."
             )
         return Section("Data", sentences)
 
@@ -164,8 +164,8 @@ class FitSummary(Result):
             sentences = [f"{_count(len(sets), 'set')}, of one feature each. {meaning}"]
         else:
             sentences = [
-                f"{_count(len(sets), 'set')}, {len(sets) - len(shared)} of them of one feature. {meaning} "
-                "The data cannot tell apart the members of these:"
+                f"{_count(len(sets), 'set')}. {meaning} Those with several members, which the data cannot "
+                "tell apart, are:"
             ]
         for members in shared:
             shown = members.head(_PRINTED_MEMBERS)
@@ -183,8 +183,8 @@ class FitSummary(Result):
         if accuracy.score.lower <= (0.5 if self.classes else 0):
             sentences.append("That is not clearly better than guessing.")
         sentences.append(
-            f"This is {accuracy.folds}-fold cross-validation of the whole fit, selection included. Each fold learns "
-            f"from {1 - 1 / accuracy.folds:.0%} of the samples, so it errs on the low side."
+            f"This is {accuracy.folds}-fold cross-validation of the whole fit, selection included. Each fold "
+            f"learns from {1 - 1 / accuracy.folds:.0%} of the samples, so it tends to err on the low side."
         )
         return Section(ACCURACY, sentences)
 

@@ -125,10 +125,10 @@ class NumberFormat:
             return math.nan
         if (word := _WORDS.get(cell.strip().lower())) is not None:
             return word
-        if self.decimal is None:
-            [value] = set(_readings(cell).values())
-            return value
         other_mark = "." if self.decimal == "," else ","
-        if (found := _read(cell, self.decimal)) is None or (other_mark in cell and not self.grouped):
+        if self.decimal is None or (other_mark in cell and not self.grouped):
+            [value] = set(_readings(cell).values())  # Raises ValueError if there are two readings, or none.
+            return value
+        if (found := _read(cell, self.decimal)) is None:
             raise ValueError(cell)
         return found

@@ -14,7 +14,7 @@ from bayeslimits.cli.files.checks import check_complete, check_finite, check_row
 from bayeslimits.cli.files.formats import read_table
 from bayeslimits.cli.files.joining import Match, keys_of, match_rows, shared_ids
 from bayeslimits.cli.files.roles import Roles, covariate_columns, mark_missing, read_outcome
-from bayeslimits.cli.files.table import ROW_NAMES, Request, Table, is_id_name, listing
+from bayeslimits.cli.files.table import ROW_NAMES, Request, Rows, Table, is_id_name, listing
 from bayeslimits.studies.fit_data import Dataset
 
 
@@ -30,39 +30,53 @@ def load_dataset(
     outcome = read_outcome(labelled, match.outcome_rows, roles, features.plink_conventions)
     known = ~np.isnan(outcome.values)
     feature_rows, outcome_rows = np.array(match.feature_rows)[known], np.array(match.outcome_rows)[known]
+    design, names, filled = _design(features, feature_rows, labelled, outcome_rows, roles)
+    groups = _groups(features, ids, feature_rows)
 
-    design = (
-        features.features if len(feature_rows) == len(features.features) else features.features[feature_rows]
-    )
-    mark_missing(design, request.missing)
-    blocks = [(features, feature_rows, features.feature_names, design)]
-    for name in roles.covariates:
-        table, rows = (labelled, outcome_rows) if name in labelled.aside else (features, feature_rows)
-        blocks.append((table, rows, *covariate_columns(table, rows, name, features.plink_conventions)))
-
-    notes = [*features.notes, *(outcomes.notes if outcomes else ()), *match.notes]
+    notes = [*features.notes, *(outcomes.notes if outcomes else ()), *match.notes, *filled]
     if unused := [name for name in features.aside if name not in {*roles.named, *(ids if outcomes else ())}]:
         notes.append(f"Not used as features, since they identify samples: {listing(map(repr, unused))}.")
     if not known.all():
         notes.append(f"Left out {np.sum(~known):,} sample(s) whose {roles.target!r} is missing.")
+    if groups is not None:
+        notes.append("Some samples share an ID. The fit takes them as independent; folds keep them together.")
+    covariates = len(names) - len(features.feature_names)
+    return Dataset(
+        design, names, roles.target, outcome.values[known], outcome.classes, covariates, groups, notes
+    )
+
+
+def _design(
+    features: Table, feature_rows: Rows, labelled: Table, outcome_rows: Rows, roles: Roles
+) -> tuple[NDArray[Any], list[str], list[str]]:
+    """The features and then the covariates at these rows, their names, and notes on missing cells."""
+    values = features.features
+    if len(feature_rows) < len(values):
+        values = values[feature_rows]
+    mark_missing(values, features.number_format.missing)
+    blocks = [(features, feature_rows, features.feature_names, values)]
+    for name in roles.covariates:
+        table, rows = (labelled, outcome_rows) if name in labelled.aside else (features, feature_rows)
+        blocks.append((table, rows, *covariate_columns(table, rows, name, features.plink_conventions)))
+    notes = []
     for block in blocks:
         check_finite(*block)
         notes += check_complete(*block, fill=roles.fill_missing)
 
-    covariates = [name for _, _, names, _ in blocks[1:] for name in names]
-    if clash := set(covariates) & set(features.feature_names):
+    names = [name for _, _, block_names, _ in blocks for name in block_names]
+    if clash := set(names[values.shape[1] :]) & set(features.feature_names):
         raise ValueError(f"{features.source}: the column {clash.pop()!r} has the name of a covariate's level")
-    if covariates:
-        design = np.hstack([columns for *_, columns in blocks])
-    groups = _groups(features, ids, feature_rows)
-    if groups is not None:
-        notes.append(
-            "Some samples share an ID. The fit takes them as independent; each fold keeps them together."
-        )
-    names = [*features.feature_names, *covariates]
-    return Dataset(
-        design, names, roles.target, outcome.values[known], outcome.classes, len(covariates), groups, notes
-    )
+    if roles.covariates:
+        # Single precision halves the memory, but only covariates that it resolves well may share it.
+        precision = np.result_type(values, *(_precision_for(columns) for *_, columns in blocks[1:]))
+        values = np.hstack([columns for *_, columns in blocks], dtype=precision)
+    return values, names, notes
+
+
+def _precision_for(columns: NDArray[np.float64]) -> type:
+    known = columns[~np.isnan(columns)]
+    is_resolved = known.size == 0 or max(np.abs(known).max() * 1e-3, 1e-30) <= known.std() <= 1e30
+    return np.float32 if is_resolved else np.float64
 
 
 def _read_outcomes(path: Path, roles: Roles, request: Request, sheet: str | None) -> Table:
@@ -78,16 +92,16 @@ def _read_outcomes(path: Path, roles: Roles, request: Request, sheet: str | None
 
 
 def _read_features(path: Path, outcomes: Table | None, roles: Roles, request: Request) -> Table:
-    elsewhere = outcomes.aside if outcomes else {}
-    required = {
-        **dict.fromkeys([roles.target], "--target"),
-        **dict.fromkeys(roles.covariates, "--covariates"),
-    }
-    required = {name: option for name, option in required.items() if name not in elsewhere}
+    found = outcomes.aside if outcomes else {}
+    wanted = {roles.target: "--target"} | dict.fromkeys(roles.covariates, "--covariates")
+    required = {name: option for name, option in wanted.items() if name not in found}
     required |= dict.fromkeys(roles.ids, "--id") | dict.fromkeys(roles.drop, "--drop")
     # A copy of the outcome or of a covariate in this file must not become a feature.
-    optional = {name for name in elsewhere if name in roles.named or not roles.ids}
-    table = read_table(path, dataclasses.replace(request, required=required, optional=frozenset(optional)))
+    optional = frozenset(name for name in found if name in roles.named or not roles.ids)
+    elsewhere = outcomes.header if outcomes else ()
+    table = read_table(
+        path, dataclasses.replace(request, required=required, optional=optional, elsewhere=elsewhere)
+    )
     if not table.feature_names:
         raise ValueError(f"{table.source} has no columns left as features")
     return table
@@ -111,7 +125,7 @@ def _match(features: Table, outcomes: Table | None, roles: Roles) -> tuple[Seque
     return ids, match_rows(features, ids, outcomes, outcome_ids)
 
 
-def _groups(features: Table, ids: Sequence[str], rows: NDArray[np.intp]) -> NDArray[np.intp] | None:
+def _groups(features: Table, ids: Sequence[str], rows: Rows) -> NDArray[np.intp] | None:
     if not ids:
         return None
     keys = keys_of(features, ids)

@@ -19,24 +19,22 @@ _READERS = {
     ".xlsx": "excel",
 }
 _MODULES = {"npy": "arrays", "npz": "arrays"}
-_UNREADABLE = frozenset(
-    [
-        ".dta",
-        ".feather",
-        ".h5",
-        ".h5ad",
-        ".ods",
-        ".pgen",
-        ".pickle",
-        ".pkl",
-        ".rdata",
-        ".rds",
-        ".sav",
-        ".xls",
-        ".xlsb",
-        ".zip",
-    ]
-)
+_UNREADABLE = {
+    ".dta",
+    ".feather",
+    ".h5",
+    ".h5ad",
+    ".ods",
+    ".pgen",
+    ".pickle",
+    ".pkl",
+    ".rdata",
+    ".rds",
+    ".sav",
+    ".xls",
+    ".xlsb",
+    ".zip",
+}
 
 
 def read_table(path: Path, request: Request) -> Table:

@@ -72,8 +72,9 @@ def match_rows(features: Table, ids: Sequence[str], outcomes: Table, outcome_ids
     for key in only_ours:
         if twin := respelled.get(tuple(map(_loosely, key))):
             raise ValueError(
-                f"{features.source}, {features.place(ours[key])} has the ID {_shown(key)} and {outcomes.source}, "
-                f"{outcomes.place(theirs[twin])} has {_shown(twin)}; if they are one sample, spell them alike"
+                f"{features.source}, {features.place(ours[key])} has the ID {_shown(key)} and "
+                f"{outcomes.source}, {outcomes.place(theirs[twin])} has {_shown(twin)}; "
+                "if they are one sample, spell them alike"
             )
     if len(only_ours) == len(ours):
         raise ValueError(

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from bayeslimits.cli.files.cells import NumberFormat
-from bayeslimits.cli.files.table import ROW_NAMES, Request, clean_name, default_names
+from bayeslimits.cli.files.table import ROW_NAMES, Request, clean_name, default_names, is_id_name
 
 _INSPECTED_COLUMNS = 40
 
@@ -44,39 +44,59 @@ def inspected(width: int) -> list[int]:
 
 def names_a_column(row: Row, request: Request) -> bool:
     """Whether the row holds a name that the user gave, or that of an ID."""
-    return any(map(request.mentions, _names(row)))
+    names = _names(row)
+    return not request.optional.union(request.required).isdisjoint(names) or any(map(is_id_name, names))
 
 
 def find_layout(rows: Sequence[Row], request: Request, ragged: bool) -> Layout:
-    """Locate the header; with ``ragged``, rows leave out their last cells when those are empty."""
+    """Locate the header; with ``ragged``, rows leave out their last cells when those are empty.
+
+    Of the rows above the first one of numbers, the header is the one that is as wide as the data,
+    holds a name that the user gave, and has the most cells filled, in that order of importance.
+    """
     width = max(len(row.cells) for row in body(rows)) if ragged else usual_width(rows)
     numeric = [column for column in inspected(width) if _is_numeric(body(rows), column)]
-    usual_filled = statistics.median(_filled(row) for row in body(rows))
+    usual_filled = statistics.median(map(_filled, body(rows)))
+    wide = [index for index, row in enumerate(rows) if 2 * _filled(row) > usual_filled]
 
-    candidates = []
-    for index, row in enumerate(rows):
-        is_wide, is_named = 2 * _filled(row) > usual_filled, names_a_column(row, request)
-        if is_wide and numeric and not is_named and not _has_text(row, numeric):
+    merits = {}
+    for index in wide:
+        row = rows[index]
+        is_named = names_a_column(row, request) or _counts_columns(row)
+        is_numbers = bool(numeric) and not _has_text(row, numeric)
+        # A header may consist of numbers, such as wavelengths, but only the first such row can be one.
+        if is_named or not is_numbers:
+            merits[index] = ragged or abs(len(row.cells) - width) <= 1, is_named, min(_filled(row), width - 1)
+        if is_numbers:
             break
-        if is_wide:
-            fits = ragged or abs(len(row.cells) - width) <= 1
-            candidates.append(((fits, is_named, min(_filled(row), width - 1), -index), index))
-        if is_named and is_wide and not _has_text(row, numeric) and numeric:
-            break  # A header of numbers, such as wavelengths; a later row may hold the same number.
-    if not candidates:
-        start = next((i for i, row in enumerate(rows) if not _has_text(row, [0, *numeric])), 0)
-        start = min(start, next(i for i, row in enumerate(rows) if 2 * _filled(row) > usual_filled))
+    if not merits:
+        start = next(
+            (index for index in range(wide[0]) if not _has_text(rows[index], [0, *numeric])), wide[0]
+        )
         return Layout(default_names(width, request), start, start)
 
-    _, header = max(candidates)
-    names = _names(rows[header])
-    data = [row.cells for row in rows[header + 1 :]]
-    # R's write.table gives the row names no header cell at all.
-    if not ragged and len(names) > 1 and all(len(cells) == len(names) + 1 for cells in data):
-        names = ["", *names] if any(cells[-1].strip() for cells in data) else names
+    header = max(merits, key=merits.__getitem__)
+    names, data = _names(rows[header]), [row.cells for row in rows[header + 1 :]]
+    if not ragged and request.separator != "," and _omits_row_names(names, data):
+        names = ["", *names]
     if names[0] in ("", "Unnamed: 0") and any(cells[0].strip() for cells in data):
         names[0] = ROW_NAMES
     return Layout(names, header, header + 1)
+
+
+def _counts_columns(row: Row) -> bool:
+    """Whether the row is the header 0, 1, 2, ... that pandas gives unnamed columns."""
+    cells = row.cells[1:] if row.cells[0] == "" else row.cells
+    return len(cells) > 4 and all(cell == str(number) for number, cell in enumerate(cells))
+
+
+def _omits_row_names(names: list[str], data: list[list[str]]) -> bool:
+    """Whether the header is one cell short, as R's write.table leaves it.
+
+    Between commas, the likelier cause of an extra cell is a decimal comma, so the caller excludes them.
+    """
+    is_short = len(names) > 1 and all(len(cells) == len(names) + 1 for cells in data)
+    return is_short and any(cells[-1].strip() for cells in data) and not is_id_name(names[0])
 
 
 def _names(row: Row) -> list[str]:

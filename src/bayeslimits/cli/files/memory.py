@@ -33,7 +33,6 @@ def require_room(source: str, cells: float, bytes_per_cell: int = 8, held: int =
     needed, available = _COPIES * cells * bytes_per_cell, available_bytes() + held * bytes_per_cell
     if needed > available:
         raise MemoryError(
-            f"{source} is too large: fitting its {cells:.3g} cells or so needs about {needed / 2**30:.3g} GiB of "
-            f"memory, and {available / 2**30:.3g} GiB is available. Keep fewer columns or rows, or use a larger "
-            "machine"
+            f"{source} is too large: fitting about {cells:,.0f} cells needs {needed / 2**30:,.1f} GiB of "
+            f"memory, and {available / 2**30:,.1f} GiB is available. Keep fewer columns or rows"
         )

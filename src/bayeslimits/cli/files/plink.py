@@ -29,7 +29,7 @@ def read_plink(path: Path, request: Request) -> Table:
         }
         notes = [f"{path.name}: each feature counts copies of the first allele in the .bim file."]
         table = table_from_matrix(
-            path.name, bed.read(dtype="float32"), _variant_names(bed), beside, request, notes
+            path.name, bed.read(dtype="float32", order="C"), _variant_names(bed), beside, request, notes
         )
     return dataclasses.replace(table, plink_conventions=True)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -12,7 +13,7 @@ from numpy.typing import NDArray
 
 from bayeslimits.cli.files.cells import NumberFormat
 from bayeslimits.cli.files.checks import check_finite
-from bayeslimits.cli.files.table import Table, clean_name, listing
+from bayeslimits.cli.files.table import Rows, Table, clean_name, listing
 
 Task = Literal["regression", "classification"]
 
@@ -60,39 +61,37 @@ def mark_missing(values: NDArray[Any], codes: Iterable[str]) -> None:
 
 def read_outcome(table: Table, rows: Sequence[int], roles: Roles, plink: bool) -> Outcome:
     """The target column at ``rows``, with NaN where it is missing and that is allowed."""
-    name = roles.target
+    name, subject = roles.target, f"{table.source}: the target {roles.target!r}"
     is_text = table.is_text(name) and roles.task != "regression"
-    values, labels = _levels(table, rows, name) if is_text else (_numbers(table, rows, name, plink), [])
-    if plink and not is_text and roles.task != "regression" and {0, 1, 2} == set(values[~np.isnan(values)]):
+    values = _levels(table, rows, name)[0] if is_text else _numbers(table, rows, name, plink)
+    if plink and not is_text and roles.task != "regression" and set(values[~np.isnan(values)]) == {0, 1, 2}:
         values[values == 0] = np.nan  # Among PLINK's case-control codes, 0 means missing too.
     check_finite(table, rows, [name], values[:, None])
-    missing = np.flatnonzero(np.isnan(values))
-    if missing.size and not roles.fill_missing:
-        raise ValueError(
-            f"{table.source}: the target {name!r} is missing at {listing(table.place(rows[i]) for i in missing)}. "
-            "With --fill-missing such samples are left out"
-        )
+    known = ~np.isnan(values)
+    if not known.all() and not roles.fill_missing:
+        places = listing(map(table.place, np.sort(np.asarray(rows)[~known])))
+        raise ValueError(f"{subject} is missing at {places}. With --fill-missing such samples are left out")
 
-    levels, first, counts = np.unique(values[~np.isnan(values)], return_index=True, return_counts=True)
-    cells = [table.aside[name][row] for row in np.asarray(rows)[~np.isnan(values)][first]]
+    levels, first, counts = np.unique(values[known], return_index=True, return_counts=True)
+    examples = np.asarray(rows)[known][first]
+    labels = [clean_name(table.aside[name][row]) for row in examples]
     if len(levels) < 2:
-        found = f"is {cells[0]!r} in every sample" if cells else "has no values"
-        raise ValueError(f"{table.source}: the target {name!r} {found}, so there is nothing to learn")
+        found = f"is {labels[0]!r} in every sample" if labels else "has no values"
+        raise ValueError(f"{subject} {found}, so there is nothing to learn")
     if len(levels) > 2 and (is_text or roles.task == "classification" or roles.positive is not None):
-        tally = listing(f"{cell!r} ({count})" for cell, count in zip(cells, counts, strict=True))
-        rarest = table.place(np.asarray(rows)[~np.isnan(values)][first[counts.argmin()]])
+        tally = listing(map("{!r} ({})".format, labels, counts))
         raise ValueError(
-            f"{table.source}: the target {name!r} must hold numbers or two classes, but has {len(levels)}: "
-            f"{tally}. The rarest is first at {rarest}"
+            f"{subject} must hold numbers or two classes, but has {len(levels)}: {tally}. "
+            f"The rarest is first at {table.place(examples[counts.argmin()])}"
         )
     if len(levels) > 2 or roles.task == "regression":
         return Outcome(values, None)
-    labels = labels or [
-        cell if cell.isalpha() else f"{level:.15g}" for cell, level in zip(cells, levels, strict=True)
-    ]
+    if not is_text:  # So that 1, 1.0 and 1,0 are one label.
+        labels = [label if label.isalpha() else f"{x:.15g}" for label, x in zip(labels, levels, strict=True)]
     positive = _positive_class(labels, roles.positive)
-    binary = np.where(np.isnan(values), np.nan, values == levels[positive])
-    return Outcome(binary, (labels[1 - positive], labels[positive]))
+    return Outcome(
+        np.where(known, values == levels[positive], np.nan), (labels[1 - positive], labels[positive])
+    )
 
 
 def _positive_class(labels: list[str], chosen: str | None) -> int:
@@ -105,7 +104,7 @@ def _positive_class(labels: list[str], chosen: str | None) -> int:
 
 
 def covariate_columns(
-    table: Table, rows: Sequence[int] | NDArray[np.intp], name: str, plink: bool
+    table: Table, rows: Rows, name: str, plink: bool
 ) -> tuple[list[str], NDArray[np.float64]]:
     """Names and values of a covariate; one of text gets an indicator for each level after the first."""
     if not table.is_text(name):
@@ -113,14 +112,14 @@ def covariate_columns(
     codes, labels = _levels(table, rows, name)
     if 2 * len(labels) > len(rows):
         raise ValueError(
-            f"{table.source}: the covariate {name!r} has {len(labels)} different texts in {len(rows)} samples "
-            f"({listing(map(repr, labels), 3)}), too many to adjust for"
+            f"{table.source}: the covariate {name!r} has {len(labels)} different texts in {len(rows)} "
+            f"samples ({listing(map(repr, labels), 3)}), too many to adjust for"
         )
     indicators = np.where(np.isnan(codes[:, None]), np.nan, codes[:, None] == np.arange(1, len(labels)))
     return [f"{name}={label}" for label in labels[1:]], indicators
 
 
-def _numbers(table: Table, rows: Any, name: str, plink: bool) -> NDArray[np.float64]:
+def _numbers(table: Table, rows: Rows, name: str, plink: bool) -> NDArray[np.float64]:
     values = table.numbers(name)[rows]
     mark_missing(values, table.number_format.missing)
     if plink:
@@ -128,14 +127,18 @@ def _numbers(table: Table, rows: Any, name: str, plink: bool) -> NDArray[np.floa
     return values
 
 
-def _levels(table: Table, rows: Any, name: str) -> tuple[NDArray[np.float64], list[str]]:
+def _levels(table: Table, rows: Rows, name: str) -> tuple[NDArray[np.float64], list[str]]:
     """Each cell's place among the sorted labels, with NaN where missing, and those labels."""
     cells = [clean_name(table.aside[name][row]) for row in rows]
     labels = sorted({cell for cell in cells if not table.number_format.is_missing(cell)})
     spellings: dict[str, str] = {}
     for label in labels:
-        if (other := spellings.setdefault(label.casefold(), label)) != label and len(labels) > 2:
+        plain = unicodedata.normalize("NFKC", label).casefold().rstrip(".")
+        if (other := spellings.setdefault(plain, label)) != label:
             place = table.place(rows[cells.index(min(label, other, key=cells.count))])
-            raise ValueError(f"{table.source}, {place}: column {name!r} has both {other!r} and {label!r}")
+            raise ValueError(
+                f"{table.source}, {place}: column {name!r} has both {other!r} and {label!r}; "
+                "spell them alike, or make them clearly different"
+            )
     codes = {label: code for code, label in enumerate(labels)}
     return np.array([codes.get(cell, np.nan) for cell in cells], dtype=float), labels

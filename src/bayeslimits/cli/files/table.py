@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import difflib
-import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
@@ -18,7 +17,14 @@ from bayeslimits.cli.files.cells import NumberFormat
 #: The name given to a first column that has none, as R and pandas write it.
 ROW_NAMES = "(row names)"
 
-_ID_NAME = re.compile(r"#?[fi]?id|(sample|subject|patient|participant)[ _.-]?(id|name)?", re.IGNORECASE)
+#: Row numbers of a table.
+Rows = Sequence[int] | NDArray[np.intp]
+
+_ID_NAMES = {ROW_NAMES, "id", "iid", "fid", "#id", "#iid", "#fid"} | {
+    unit + ending
+    for unit in ("sample", "subject", "patient", "participant")
+    for ending in ("", *(joiner + word for joiner in ("", " ", "_", ".", "-") for word in ("id", "name")))
+}
 
 
 @dataclass(frozen=True)
@@ -28,6 +34,8 @@ class Request:
     #: Names that must be there, each with the option that gave it.
     required: Mapping[str, str] = field(default_factory=dict)
     optional: frozenset[str] = frozenset()
+    #: The columns of the other file, which a mistyped name may have meant.
+    elsewhere: Sequence[str] = ()
     #: Whether the other columns are wanted. If not, the first is set aside too, since it may be an ID.
     features: bool = True
     separator: str | None = None
@@ -46,9 +54,8 @@ class Request:
         counts = Counter(filter(None, names))
         for name, option in self.required.items():
             if name not in counts:
-                raise ValueError(
-                    f"{option}: {source} has no column {name!r}. {suggestion(name, list(counts))}"
-                )
+                hint = suggestion(name, [*counts, *(self.elsewhere if option == "--covariates" else ())])
+                raise ValueError(f"{option}: {source} has no column {name!r}. {hint}")
         aside = [
             i
             for i, name in enumerate(names)
@@ -107,7 +114,8 @@ def text_in_features(where: str, cells: Mapping[str, str], number_format: Number
     if others:
         message += f" The same goes for {listing(repr(other) for other, _ in others)}."
     if not number_format.resembles_number(cell):
-        message += " Name a column of text with --id, --covariates or --drop, or a code for missing cells with --missing."
+        message += " If it is no feature, name it with --id, --covariates or --drop."
+        message += " If this text marks a missing cell, give it to --missing."
     return ValueError(message)
 
 
@@ -118,7 +126,7 @@ def clean_name(name: object) -> str:
 
 def is_id_name(name: str) -> bool:
     """Whether this name conventionally identifies samples, so that the column is no feature."""
-    return name == ROW_NAMES or _ID_NAME.fullmatch(name) is not None
+    return name.lower() in _ID_NAMES
 
 
 def default_names(count: int, request: Request) -> list[str]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import bz2
 import codecs
 import csv
+import dataclasses
 import gzip
 import io
 import lzma
@@ -16,6 +17,7 @@ from typing import Any
 
 from bayeslimits.cli.files.cells import NumberFormat
 from bayeslimits.cli.files.layout import Row, body, find_layout, inspected, names_a_column, usual_width
+from bayeslimits.cli.files.memory import require_room
 from bayeslimits.cli.files.rows import data_rows, first_rows, table_from_rows
 from bayeslimits.cli.files.table import Request, Table
 
@@ -23,6 +25,8 @@ SEPARATORS = {"tab": "\t", "comma": ",", "semicolon": ";", "pipe": "|", "space":
 DECIMALS = {"point": ".", "comma": ","}
 
 _DECOMPRESSORS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+_MOST_BYTES_PER_CELL = 32
+_LONGEST_LINE = 200_000_000
 _SAMPLED_LINES = 300
 _SAMPLED_CHARACTERS = 500_000
 
@@ -32,15 +36,24 @@ def read_text(path: Path, request: Request) -> Table:
     encoding = "utf-8-sig" if codecs.lookup(request.encoding).name == "utf-8" else request.encoding
     decompress = _DECOMPRESSORS.get(path.suffix.lower())
     size = path.stat().st_size
+    if request.features:
+        require_room(path.name, size / _MOST_BYTES_PER_CELL)
     with path.open("rb") as raw, io.TextIOWrapper(decompress(raw) if decompress else raw, encoding) as file:
         try:
             # A pipe has no size or position, so it counts as read.
-            return _read_lines(path.name, file, request, lambda: raw.tell() / size if size else 1.0)
+            return _read_lines(path.name, _lines(file), request, lambda: raw.tell() / size if size else 1.0)
         except UnicodeError as error:
             raise ValueError(
-                f"{path.name} is not {request.encoding} text ({error}). Name its encoding: Excel's plain CSV is "
-                "usually --encoding cp1252, and its Unicode text --encoding utf-16"
+                f"{path.name} is not {request.encoding} text ({error}). Name its encoding: Excel's plain "
+                "CSV is usually --encoding cp1252, and its Unicode text --encoding utf-16"
             ) from None
+
+
+def _lines(file: io.TextIOWrapper) -> Iterator[str]:
+    while line := file.readline(_LONGEST_LINE):
+        if len(line) == _LONGEST_LINE:
+            raise ValueError(f"a line is longer than the limit of {_LONGEST_LINE:,} characters")
+        yield line
 
 
 def _read_lines(
@@ -53,7 +66,7 @@ def _read_lines(
     rows = _split(source, chain(head, lines), separator)
     if not (sample := first_rows(rows)):
         raise ValueError(f"{source} is empty")
-    layout = find_layout(sample, request, ragged=False)
+    layout = find_layout(sample, dataclasses.replace(request, separator=separator), ragged=False)
     if request.decimal:
         number_format = NumberFormat(request.decimal, grouped=True, missing=request.missing)
     else:

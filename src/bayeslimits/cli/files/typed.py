@@ -41,7 +41,7 @@ def table_from_columns(
     header = list(map(clean_name, names))
     feature_columns, aside_columns = request.split(source, header)
     number_format = NumberFormat(missing=request.missing)
-    features = np.empty((rows, len(feature_columns)), order="F")
+    features = np.empty((rows, len(feature_columns)))
     for place, column in enumerate(feature_columns):
         values = column_at(column)
         if values.dtype.kind not in NUMERIC_KINDS:
@@ -71,8 +71,8 @@ def table_from_matrix(
     feature_columns = [column for column in feature_columns if column < width]
     vectors = list(beside.values())
     aside = {header[c]: as_text(matrix[:, c] if c < width else vectors[c - width]) for c in aside_columns}
-    selected = matrix if len(feature_columns) == width else matrix[:, feature_columns]
-    features = np.require(selected, float_type(matrix.dtype), ["WRITEABLE", "ENSUREARRAY"])
+    selected = matrix if len(feature_columns) == width else matrix.take(feature_columns, axis=1)
+    features = np.require(selected, float_type(matrix.dtype), ["C_CONTIGUOUS", "WRITEABLE", "ENSUREARRAY"])
     feature_names = [header[column] for column in feature_columns]
     number_format, positions = NumberFormat(missing=request.missing), range(1, len(matrix) + 1)
     return Table(source, feature_names, features, aside, number_format, header, positions, notes=tuple(notes))

@@ -1,0 +1,63 @@
+"""How often the interval that ``bayeslimits fit`` gives holds the fit's true accuracy on new samples."""
+
+import argparse
+from typing import NamedTuple
+
+import numpy as np
+from sklearn.metrics import r2_score, roc_auc_score
+
+from bayeslimits import sweep
+from bayeslimits.studies.fit_data import Dataset
+from bayeslimits.studies.fitting import analyse
+
+
+class Task(NamedTuple):
+    samples: int
+    features: int
+    nonzeros: int
+    #: The share of the outcome's variance, or the latent outcome's, that the features explain.
+    signal: float
+    is_binary: bool
+
+
+TASKS = {
+    "strong": Task(150, 100, 5, 0.8, False),
+    "weak": Task(100, 100, 5, 0.4, False),
+    "no signal": Task(100, 100, 5, 0.0, False),
+    "two classes": Task(150, 50, 3, 0.7, True),
+    "two classes, no signal": Task(100, 50, 3, 0.0, True),
+}
+
+
+def replicate(task: Task, number: int, rng: np.random.Generator) -> dict[str, float]:
+    effects = np.zeros(task.features)
+    effects[: task.nonzeros] = rng.standard_normal(task.nonzeros)
+    effects *= np.sqrt(task.signal) / np.linalg.norm(effects)
+
+    def draw(samples: int) -> tuple[np.ndarray, np.ndarray]:
+        design = rng.standard_normal((samples, task.features))
+        latent = design @ effects + np.sqrt(1 - task.signal) * rng.standard_normal(samples)
+        return design, (latent > 0).astype(float) if task.is_binary else latent
+
+    design, outcome = draw(task.samples)
+    names = list(map(str, range(task.features)))
+    summary = analyse(Dataset(design, names, "y", outcome, ("0", "1") if task.is_binary else None), rng=rng)
+    design, outcome = draw(20_000)
+    predicted = design @ summary.table.coef.to_numpy() + summary.intercept
+    truth = (roc_auc_score if task.is_binary else r2_score)(outcome, predicted)
+    value, lower, upper = summary.accuracy.score
+    return {"truth": truth, "estimate": value, "width": upper - lower, "covered": lower <= truth <= upper}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--replicates", type=int, default=100)
+    parser.add_argument("--jobs", type=int, default=-1)
+    options = parser.parse_args()
+    grid = {"task": TASKS, "number": range(options.replicates)}
+    results = sweep(replicate, grid, rng=0, n_jobs=options.jobs)
+    print(results.drop_vars("failure").mean("number").to_dataframe().round(3))
+
+
+if __name__ == "__main__":
+    main()
