@@ -1,0 +1,203 @@
+"""What a channel is, and what follows from its likelihood alone."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import cached_property, lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from bayeslimits.channels.output_curve import Geometry, OutputCurve, TabulatedOutputCurve
+from bayeslimits.channels.profile import Profile, reach_for
+from bayeslimits.immutable import Immutable
+from bayeslimits.numerics import Floats, Indices
+from bayeslimits.numerics.breaks import has_jump
+from bayeslimits.numerics.gaussian import log_normal, mix
+from bayeslimits.numerics.quadrature import integrate, merged
+from bayeslimits.results import AccuracyError
+from bayeslimits.validation import numbers
+
+#: Panel edges that resolve a standard normal density.
+NORMAL_EDGES = np.array([-8.6, -4.0, 0.0, 4.0, 8.6])
+
+
+class Evidence(NamedTuple):
+    """ln p(y) when z is normal, its derivative in the mean of z, and minus its second derivative."""
+
+    log_density: Floats
+    score: Floats
+    curvature: Floats
+
+
+class ChannelSummary(NamedTuple):
+    """I_out, its slope r = 2 dI_out/de, and the squared error in predicting a new outcome."""
+
+    information: Floats
+    precision: Floats
+    generalization_error: Floats
+
+
+def mix_evidence(parts: Sequence[Floats]) -> Evidence:
+    """The evidence of a sum of densities, whose own evidences lie along the first axis."""
+    log_density, score, spread = mix(parts[0], parts[1], -parts[2])
+    return Evidence(log_density, score, -spread)
+
+
+class Channel(Immutable):
+    """The law of an outcome y given z.
+
+    A subclass defines :meth:`log_likelihood` and :meth:`sample`, and either lists its :attr:`outcomes`
+    or, for a continuous outcome, defines :meth:`response`. Everything else follows by quadrature, and
+    may be overridden with a closed form. :func:`check_channel` tests that the parts agree.
+    """
+
+    #: Every value that y can take, or ``None`` if y is continuous.
+    outcomes: Sequence[float] | None = None
+    #: The values of z where the likelihood has a kink or a jump.
+    kinks: Sequence[float] = ()
+    #: Relative accuracy of the integrals over this channel.
+    tolerance: float = 1e-10
+
+    def log_likelihood(self, y: Floats, z: Floats) -> Floats:
+        """ln P(y | z), broadcasting."""
+        raise NotImplementedError(f"{type(self).__name__} does not define log_likelihood(y, z)")
+
+    def sample(self, z: ArrayLike, rng: Any = None) -> Floats:
+        """One outcome for each z."""
+        raise NotImplementedError(f"{type(self).__name__} does not define sample(z, rng)")
+
+    def response(self, z: Floats) -> tuple[Floats, Floats]:
+        """The mean and variance of y given z."""
+        if self.outcomes is None:
+            raise NotImplementedError(f"{type(self).__name__} must list its outcomes or define response(z)")
+        y = np.reshape(self.outcomes, (-1, *[1] * np.ndim(z))).astype(float)
+        return mix(self.log_likelihood(y, z), y, np.zeros(()))[1:]
+
+    @cached_property
+    def is_even(self) -> bool:
+        """Whether z and -z give the same law, so that the signal's sign cannot be learned."""
+        z = np.linspace(0.01, 5, 97)
+        y = self.sample(z, np.random.default_rng(0))
+        return bool(
+            np.allclose(self.log_likelihood(y, z), self.log_likelihood(y, -z), rtol=1e-12, atol=1e-12)
+        )
+
+    def summary(self, overlap: ArrayLike, error: ArrayLike) -> ChannelSummary:
+        """The channel's side of the theory when z has a known part and an unknown part of these variances."""
+        overlap, error = np.broadcast_arrays(
+            numbers("overlap", overlap, at_least=0), numbers("error", error, at_least=0)
+        )
+        powers = numbers("overlap + error", overlap + error, above=0)
+        result = np.empty((3, *powers.shape))
+        # Sums that differ only by rounding share one table.
+        mantissas, exponents = np.frexp(powers)
+        powers = np.ldexp(np.round(mantissas * 2.0**44), exponents - 44)
+        for power in np.unique(powers):
+            curve, chosen = self.output_curve(float(power)), powers == power
+            with np.errstate(divide="ignore", over="ignore"):
+                log_overlap, log_error = np.log(overlap[chosen]), np.log(error[chosen])
+                result[:, chosen] = (
+                    curve.information(log_error),
+                    np.exp(curve.log_precision(log_overlap, log_error)),
+                    curve.generalization_error(log_error),
+                )
+        return ChannelSummary(*result)
+
+    @cached_property
+    def output_curve(self) -> Callable[[float], OutputCurve]:
+        """The channel's side of the theory, at every error, for a given variance of z."""
+        return lru_cache(maxsize=64)(self._output_curve)
+
+    def _output_curve(self, power: float) -> OutputCurve:
+        return TabulatedOutputCurve(self, power)
+
+    @cached_property
+    def _profile(self) -> Callable[[float], Profile]:
+        return lru_cache(maxsize=16)(lambda reach: Profile(lambda z: self.response(z)[0], reach, self.kinks))
+
+    def geometry(self, power: float) -> Geometry:
+        """Where the channel changes fast, when z has variance ``power``."""
+        profile = self._profile(reach_for(np.sqrt(power)))
+        y = self.sample(np.repeat(profile.breaks, 8) + 1e-9 * profile.reach, np.random.default_rng(0))[
+            :, None
+        ]
+        jumps = has_jump(lambda z: np.exp(self.log_likelihood(y, z)), profile.breaks, profile.reach)
+        return Geometry(*profile.landmarks, jumps=jumps, mirrored=self.is_even)
+
+    def evidence(self, y: ArrayLike, mean: ArrayLike, variance: ArrayLike) -> Evidence:
+        """The density of ``y`` when z is normal with this mean and variance; broadcasts."""
+        y, mean, variance = np.broadcast_arrays(y, mean, variance)
+        outcome, centre, deviation = (
+            np.reshape(a, (-1, 1)).astype(float) for a in (y, mean, np.sqrt(variance))
+        )
+        profile = self._profile(reach_for(np.abs(centre).max(initial=0) / 8 + deviation.max(initial=0)))
+        places = [np.broadcast_to(profile.edges, (len(centre), len(profile.edges)))]
+        if self.outcomes is None:
+            for peak in profile.inverses(outcome):
+                spread = np.sqrt(self.response(peak)[1]) * np.array([-27, -8, 0, 8, 27])
+                places.extend(profile.inverses(outcome + spread))
+        edges = merged(NORMAL_EDGES, np.clip((np.hstack(places) - centre) / deviation, -8.6, 8.6))
+
+        def moments(standard: Floats, row: Indices) -> tuple[Floats, Floats, Floats]:
+            log_likelihood = self.log_likelihood(outcome[row], centre[row] + deviation[row] * standard)
+            weight = np.exp(log_likelihood + log_normal(standard))
+            return weight, weight * standard, weight * (1 - standard**2)
+
+        mass, first, second = integrate(moments, edges, self.tolerance, floor=1e-200).reshape(3, *y.shape)
+        mass = np.maximum(mass, 1e-300)
+        return Evidence(
+            np.log(mass), first / mass / np.sqrt(variance), (second / mass + (first / mass) ** 2) / variance
+        )
+
+    def fisher_information(self, mean: Floats, variance: Floats) -> Floats:
+        """E score², the information in one outcome about the mean of z; the arguments are flat arrays."""
+        if self.outcomes is not None:
+            log_density, score, _ = self.evidence(np.reshape(self.outcomes, (-1, 1)), mean, variance)
+            return self._normalised(
+                np.exp(log_density).sum(axis=0), (np.exp(log_density) * score**2).sum(axis=0)
+            )
+
+        def integrand(y: Floats, row: Indices) -> tuple[Floats, Floats]:
+            log_density, score, _ = self.evidence(y, mean[row, None], variance[row, None])
+            density = np.exp(log_density)
+            return density, density * score**2
+
+        return self._normalised(*integrate(integrand, self._outcome_edges(mean, variance), self.tolerance))
+
+    def _outcome_edges(self, mean: Floats, variance: Floats) -> Floats:
+        """One row of edges in y for each normal law of z."""
+        centres, spreads = self.response(mean[:, None] + np.sqrt(variance)[:, None] * NORMAL_EDGES)
+        tails = np.sqrt(spreads.max(axis=1, keepdims=True)) * np.array([3.0, 9, 30, 300, 1e4])
+        return merged(centres, centres.min(axis=1)[:, None] - tails, centres.max(axis=1)[:, None] + tails)
+
+    def _normalised(self, mass: Floats, fisher_information: Floats) -> Floats:
+        """The information, once the density that it came from is seen to be whole."""
+        if np.any(np.abs(mass - 1) > 1e-7):
+            raise AccuracyError(
+                f"the outcomes of {self!r} have total probability {mass[np.abs(mass - 1).argmax()]:.8g}, not 1: "
+                "check the likelihood's normalisation, and list every kink, jump or narrow feature in kinks"
+            )
+        return fisher_information
+
+    @property
+    def added_noise_var(self) -> float:
+        """The variance of any noise that is added last, whatever z is."""
+        return 0.0
+
+    def predictive_variance(self, mean: Floats, variance: Floats, places: Floats) -> Floats:
+        """The variance of y, less the added noise, when z is normal; the law changes fast at ``places``."""
+        centre, deviation = mean[:, None], np.sqrt(variance)[:, None]
+        at_centre = self.response(centre)[0]
+
+        def moments(standard: Floats, row: Indices) -> tuple[Floats, Floats]:
+            expected, spread = self.response(centre[row] + deviation[row] * standard)
+            density, change = np.exp(log_normal(standard)), expected - at_centre[row]
+            return density * change, density * (change**2 + (spread - self.added_noise_var))
+
+        edges = merged(1.3 * NORMAL_EDGES, np.clip((places - centre) / deviation, -11, 11))
+        # Differences of the response are known only to its rounding error.
+        rounding = 1e-15 / self.tolerance * (np.abs(at_centre[:, 0]) + np.median(np.abs(at_centre)))
+        first, second = integrate(moments, edges, self.tolerance, np.array([rounding, rounding**2]))
+        return second - first**2

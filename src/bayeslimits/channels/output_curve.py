@@ -1,0 +1,203 @@
+"""A channel's side of the theory, as functions of the error."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from bayeslimits.numerics import Floats, Indices
+from bayeslimits.numerics.gaussian import log_normal
+from bayeslimits.numerics.piecewise import Piecewise
+from bayeslimits.numerics.quadrature import integrate, lattice, merged
+from bayeslimits.results import AccuracyError
+
+if TYPE_CHECKING:
+    from bayeslimits.channels.base import Channel
+
+#: Stands for ln 0 where a finite number is needed; its exponential is 0 even when halved many times.
+LOG_ZERO = -1e5
+
+
+class Geometry(NamedTuple):
+    """What quadrature must know about a channel."""
+
+    #: Values of z where the law of y changes fast, and the width of each change.
+    landmarks: Floats
+    widths: Floats
+    #: The error in z below which the noise hides it; infinite if there is no such scale.
+    resolution: float = np.inf
+    #: Whether the law of y jumps at some z.
+    jumps: bool = False
+    #: Whether y is a continuous function of z, without noise, on some interval.
+    exact: bool = False
+    #: Whether z and -z are equally informative.
+    mirrored: bool = False
+
+
+class OutputCurve(ABC):
+    """With ω ~ N(0, q), z = ω + √e·W and q + e fixed: I_out, r = 2 dI_out/de and E Var(y | ω)."""
+
+    #: Whether I_out is infinite for every positive error.
+    exact: bool
+    #: The relative accuracy of the integrals beneath it.
+    tolerance: float = 0.0
+
+    @abstractmethod
+    def log_precision(self, log_overlap: Floats, log_error: Floats) -> Floats:
+        """ln r."""
+
+    @abstractmethod
+    def relative_information(self, log_error: Floats) -> Floats:
+        """I_out; if that is infinite, its limit at vanishing noise less a diverging constant."""
+
+    @abstractmethod
+    def generalization_error(self, log_error: Floats) -> Floats:
+        """E Var(y | ω)."""
+
+    def information(self, log_error: Floats) -> Floats:
+        """I_out."""
+        return (
+            np.where(log_error > -np.inf, np.inf, 0.0) if self.exact else self.relative_information(log_error)
+        )
+
+
+class TabulatedOutputCurve(OutputCurve):
+    """Tables in σ = √(e / (q + e)), in which a channel is smooth at both ends.
+
+    As e → 0, r grows as σ to the power 0, -1 (a jump) or -2 (no noise). As q → 0 it tends to a constant
+    or, for even channels, vanishes as a power of q. With these factors removed, one short table is
+    accurate at every error. I_out is the integral of r, which keeps its digits when it is tiny.
+    """
+
+    def __init__(self, channel: Channel, power: float) -> None:
+        self._channel, self._power = channel, power
+        self._geometry = geometry = channel.geometry(power)
+        self.exact, self.tolerance = geometry.exact, channel.tolerance
+        self._divergence = 2 if geometry.exact else int(geometry.jumps)
+        self._knee = min(geometry.resolution / np.sqrt(power), 1.0)
+        self._size = 24 if channel.tolerance < 1e-9 else 16
+        self._vanishing = self._order_of_vanishing()
+        self._table = None
+        if self._vanishing is not None:
+            length = np.log1p(1 / self._knee)
+            edges = np.linspace(0, length, int(length / 2.5) + 2)
+            if length > 1:
+                edges = np.append(edges, min(0.5, edges[1] / 2))
+            try:
+                self._table = Piecewise.fit(
+                    self._reduced_precision, edges, 30 * channel.tolerance, size=self._size, max_pieces=120
+                )
+            except AccuracyError as error:
+                raise AccuracyError(
+                    f"{channel!r} could not be integrated for a signal of second moment {power:g} ({error})"
+                ) from error
+
+    def _average(self, local: Callable[[Floats, Floats], Floats], known: Floats, spread: Floats) -> Floats:
+        """E local(ω, e), where ``known`` is q and ``spread`` is √e, both relative to the variance of z."""
+        root, geometry = np.sqrt(self._power), self._geometry
+        deviation, error = np.sqrt(known)[:, None], self._power * spread**2
+
+        def integrand(standard: Floats, row: Indices) -> list[Floats]:
+            values = local(
+                (root * deviation[row] * standard).ravel(), np.repeat(error[row], standard.shape[1])
+            )
+            return [np.exp(log_normal(standard)) * values.reshape(standard.shape)]
+
+        # Given that z is at a landmark, the standardised ω is normal with this centre and width.
+        near = np.abs(geometry.landmarks) < 38 * np.hypot(root, geometry.widths)
+        blur = (geometry.widths[near] / root) ** 2
+        centres = deviation * geometry.landmarks[near] / root / (1 + blur)
+        widths = np.sqrt((spread[:, None] ** 2 + blur) / (1 + blur))
+        radius = 8.5 if self._channel.tolerance < 1e-9 else 6.5
+        bulk = lattice(np.zeros((len(known), 1)), 1.0, radius, spacing=radius / 2)
+        edges = merged(bulk, lattice(centres, widths, radius, spacing=radius / 2))
+        if geometry.mirrored:
+            edges = np.maximum(edges, 0.0)
+        return integrate(integrand, edges, self._channel.tolerance)[0] * (2 if geometry.mirrored else 1)
+
+    def _order_of_vanishing(self) -> int | None:
+        """The power of q with which r vanishes; ``None`` if the outcome says nothing about z at all."""
+        fisher = self._channel.fisher_information
+        blind = fisher(np.zeros(1), np.array([self._power]))[0]
+        if blind * self._power > 1e-12:
+            return 0
+        known = np.array([0.004, 0.008, 0.5])
+        first, second, middle = self._average(fisher, known, np.sqrt(1 - known))
+        if middle * self._power < 1e-240:
+            return None
+        noise = 1e-20 if self._channel.tolerance < 1e-12 else 1e-15
+        return 0 if blind > noise * middle else max(round(np.log2(second / first)), 1)
+
+    def _reduced_precision(self, position: Floats) -> list[Floats]:
+        # Position 0 is q = 0, where floats are densest; past the knee it is linear in σ.
+        gap = -(1 + self._knee) * np.expm1(-position)
+        spread = self._knee * np.expm1(np.log1p(1 / self._knee) - position)
+        known = gap * (2 - gap)
+        precision = self._average(self._channel.fisher_information, known, spread) * self._power
+        return [np.log(precision * spread**self._divergence / known ** (self._vanishing or 0))]
+
+    def log_precision(self, log_overlap: Floats, log_error: Floats) -> Floats:
+        if self._table is None:
+            return np.full(np.shape(log_error), LOG_ZERO)
+        log_power = np.log(self._power)
+        log_known = np.maximum(log_overlap - log_power, LOG_ZERO)
+        log_spread = np.maximum(log_error - log_power, LOG_ZERO) / 2
+        spread = np.exp(log_spread)
+        position = np.log1p(np.exp(log_known) / ((1 + spread) * (spread + self._knee)))
+        removed = (self._vanishing or 0) * log_known - self._divergence * log_spread
+        return self._table(position)[0] + removed - log_power
+
+    def _information_rate(self, log_error: Floats) -> Floats:
+        """dI_out / d ln e."""
+        with np.errstate(divide="ignore"):
+            log_overlap = np.log(self._power * np.abs(np.expm1(log_error - np.log(self._power))))
+        return np.exp(self.log_precision(log_overlap, log_error) + np.maximum(log_error, LOG_ZERO)) / 2
+
+    @cached_property
+    def _information_table(self) -> Piecewise:
+        assert self._table is not None
+        spreads = self._knee * np.expm1(self._table.edges[-1] - self._table.edges[:-1])
+        edges = np.log(self._power) + 2 * np.log(np.append(1e-14 * spreads[-1], np.minimum(spreads[::-1], 1)))
+        return Piecewise.integral_of(self._information_rate, edges, 30 * self._channel.tolerance)
+
+    def relative_information(self, log_error: Floats) -> Floats:
+        if self._table is None:
+            return np.zeros(np.shape(log_error))
+        table = self._information_table
+        lowest = table.edges[0]
+        rate = self._information_rate(np.array(lowest))
+        below = np.minimum(log_error - lowest, 0.0)
+        growth = 1 - self._divergence / 2
+        tail = rate * below if self.exact else rate * np.exp(growth * below) / growth
+        return tail + np.where(log_error > lowest, table(log_error)[0], 0.0)
+
+    @cached_property
+    def _prediction(self) -> tuple[int, Piecewise]:
+        """The power of σ with which the predictive variance vanishes, and the log of what is left."""
+        channel, geometry = self._channel, self._geometry
+        places = np.unique(geometry.landmarks[:, None] + geometry.widths[:, None] * np.array([-8, 0, 8]))
+        probes = np.append(np.sqrt(self._power) * np.linspace(-8, 8, 64), places + 1e-9 * np.abs(places))
+        random = np.any(channel.response(probes)[1] > channel.added_noise_var)
+        power = 0 if random else 2 - geometry.jumps
+
+        def reduced(spread: Floats) -> list[Floats]:
+            variance = self._average(
+                partial(channel.predictive_variance, places=places), 1 - spread**2, spread
+            )
+            return [np.log(np.maximum(variance / spread**power, 1e-280))]
+
+        edges = (
+            np.append(0.0, np.geomspace(self._knee, 1, int(-np.log(self._knee) / 1.5) + 2))
+            if random
+            else [0, 1]
+        )
+        return power, Piecewise.fit(reduced, edges, 100 * channel.tolerance, size=self._size, max_pieces=120)
+
+    def generalization_error(self, log_error: Floats) -> Floats:
+        power, table = self._prediction
+        spread = np.exp(log_error / 2) / np.sqrt(self._power)
+        return self._channel.added_noise_var + np.exp(table(spread)[0]) * spread**power

@@ -1,0 +1,95 @@
+"""Piecewise-constant activations: the sign and quantizers."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from bayeslimits.channels.additive import AdditiveChannel
+from bayeslimits.channels.base import Evidence
+from bayeslimits.channels.levels import LevelChannel
+from bayeslimits.channels.output_curve import Geometry
+from bayeslimits.numerics import Floats
+from bayeslimits.numerics.gaussian import between
+from bayeslimits.validation import numbers
+
+MAX_CUTS = 1024
+
+
+def cell_evidence(cuts: Floats, mean: Floats, variance: Floats) -> Evidence:
+    """The evidence that z lies in each of the cells between ``cuts``, along a new first axis."""
+    deviation = np.sqrt(variance)
+    standard = (cuts.reshape(-1, *[1] * np.ndim(mean)) - mean) / deviation
+    cells = [between(None, standard[:1]), between(standard[-1:], None)]
+    if len(cuts) > 1:
+        cells.insert(1, between(standard[:-1], standard[1:]))
+    log_mass, shift, shrinkage = (np.concatenate(parts) for parts in zip(*cells, strict=True))
+    return Evidence(log_mass, shift / deviation, shrinkage / variance)
+
+
+class _Steps(AdditiveChannel, LevelChannel):
+    @property
+    def _steps(self) -> tuple[Floats, Floats]:
+        """The cuts, and the levels between them."""
+        raise NotImplementedError
+
+    @cached_property
+    def _levels(self) -> tuple[Floats, float]:
+        return self._steps[1], self.noise_var
+
+    def activation(self, z: Floats) -> Floats:
+        cuts, levels = self._steps
+        return levels[cuts.searchsorted(z, "right")]
+
+    def _level_evidence(self, mean: Floats, variance: Floats) -> Evidence:
+        return cell_evidence(self._steps[0], mean, variance)
+
+    @cached_property
+    def is_even(self) -> bool:
+        cuts, levels = self._steps
+        return np.array_equal(cuts, -cuts[::-1]) and np.array_equal(levels, levels[::-1])
+
+    def geometry(self, power: float) -> Geometry:
+        cuts, levels = self._steps
+        odd = np.array_equal(cuts, -cuts[::-1]) and np.ptp(levels + levels[::-1]) == 0
+        closest = np.diff(cuts).min(initial=np.inf)
+        return Geometry(cuts, 0 * cuts, closest / 2, jumps=True, mirrored=bool(odd or self.is_even))
+
+
+@dataclass(frozen=True)
+class Sign(_Steps):
+    """y = sign(z) + noise: the perceptron. For noise inside the sign, see :class:`Probit`."""
+
+    noise_var: float = 0.0
+
+    @property
+    def _steps(self) -> tuple[Floats, Floats]:
+        return np.zeros(1), np.array([-1.0, 1.0])
+
+
+@dataclass(frozen=True)
+class Quantizer(_Steps):
+    """y = ``levels[j]`` + noise for z from ``cuts[j - 1]`` to ``cuts[j]``. Levels may repeat."""
+
+    cuts: Sequence[float] | Floats
+    levels: Sequence[float] | Floats
+    noise_var: float = 0.0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        cuts, levels = np.atleast_1d(numbers("cuts", self.cuts)), numbers("levels", self.levels)
+        if cuts.ndim != 1 or not 1 <= len(cuts) <= MAX_CUTS or np.any(np.diff(cuts) <= 0):
+            raise ValueError(f"cuts must be an increasing list of 1 to {MAX_CUTS} numbers")
+        if levels.shape != (len(cuts) + 1,):
+            raise ValueError(f"levels must have one more entry than cuts: {len(cuts) + 1}, not {levels.size}")
+        if np.ptp(levels) == 0:
+            raise ValueError("levels are all equal, so the outcome says nothing about the signal")
+        self._set(cuts=tuple(cuts.tolist()), levels=tuple(levels.tolist()))
+
+    @cached_property
+    def _steps(self) -> tuple[Floats, Floats]:
+        changes = np.diff(self.levels) != 0
+        return np.array(self.cuts)[changes], np.array(self.levels)[np.append(True, changes)]

@@ -1,0 +1,87 @@
+"""What a prior is, and what follows from its density alone."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import cached_property, lru_cache, partial
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from bayeslimits.immutable import Immutable
+from bayeslimits.numerics import Floats
+from bayeslimits.numerics.quadrature import Integrand
+from bayeslimits.priors.denoising import DenoisingCurve
+from bayeslimits.priors.density import DensityLaw
+from bayeslimits.priors.law import Law
+
+
+class Posterior(NamedTuple):
+    """The log density of an observation, and the mean and variance of the entry given it."""
+
+    log_density: Floats
+    mean: Floats
+    variance: Floats
+
+
+class Prior(Immutable):
+    """The law of a non-zero entry.
+
+    A subclass defines :meth:`log_density` and :meth:`sample`, and sets :attr:`support` if that is not
+    the whole line. Everything else follows by quadrature; :meth:`posterior` may be overridden with a
+    closed form. :func:`check_prior` tests that the parts agree.
+    """
+
+    #: The interval outside which the density is zero.
+    support: tuple[float, float] = (-np.inf, np.inf)
+
+    def log_density(self, x: Floats) -> Floats:
+        """The normalised log density, elementwise."""
+        raise NotImplementedError(f"{type(self).__name__} does not define log_density(x)")
+
+    def sample(self, size: int | tuple[int, ...], rng: Any = None) -> Floats:
+        """Independent draws."""
+        raise NotImplementedError(f"{type(self).__name__} does not define sample(size, rng)")
+
+    @cached_property
+    def law(self) -> Law:
+        """The numerical form that the solvers work with."""
+        return DensityLaw(self.log_density, self.support, self.sample(4001, np.random.default_rng(0)))
+
+    @cached_property
+    def mean(self) -> float:
+        """E X."""
+        return self.law.mean
+
+    @property
+    def second_moment(self) -> float:
+        """E X²."""
+        return self.law.variance + self.law.mean**2
+
+    @property
+    def is_symmetric(self) -> bool:
+        """Whether X and -X have the same law."""
+        return self.law.is_symmetric
+
+    @property
+    def atoms(self) -> tuple[Floats, Floats] | None:
+        """The values and their probabilities, or ``None`` unless there are finitely many."""
+        return self.law.atoms if self.law.continuous_mass == 0 else None
+
+    def posterior(self, observation: ArrayLike, snr: ArrayLike) -> Posterior:
+        """The entry X given ``observation`` = √snr · X + Z, with Z standard normal; broadcasts."""
+        return Posterior(*self.law.posterior(np.asarray(observation, dtype=float), np.sqrt(snr)))
+
+    def expect(self, function: Integrand, breakpoints: Floats) -> Floats:
+        """E function(X, row) for each row of ``breakpoints``, the places where that function changes fast.
+
+        ``function`` takes points of shape (panels, nodes) and each panel's row, and returns a sequence of
+        such arrays. The result has shape (components, rows).
+        """
+        return self.law.expect(function, breakpoints)
+
+    @cached_property
+    def denoising_curve(self) -> Callable[[float], DenoisingCurve]:
+        """The scalar channel's errors and information at a given sparsity ``rho``."""
+        return lru_cache(maxsize=256)(partial(DenoisingCurve, self))

@@ -1,0 +1,86 @@
+"""The law of one entry of a sparse signal."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from bayeslimits.numerics import Floats
+from bayeslimits.numerics.gaussian import log_normal
+from bayeslimits.priors.base import Posterior, Prior
+from bayeslimits.priors.denoising import DenoisingCurve, inclusion_and_exclusion
+from bayeslimits.validation import instance_of, number
+
+SMALLEST_RHO = 1e-250
+
+
+def checked_signal(prior: Prior, rho: float, names: tuple[str, str] = ("prior", "rho")) -> float:
+    """``rho`` as a float, once it and the prior are known to describe a signal."""
+    instance_of(names[0], prior, Prior, "priors.Gaussian()")
+    if not 1e-60 <= prior.second_moment <= 1e60:
+        raise ValueError(
+            f"{names[0]} must have a second moment from 1e-60 to 1e60, got {prior.second_moment:g}"
+        )
+    return number(names[1], number(names[1], rho, above=0, at_most=1), at_least=SMALLEST_RHO)
+
+
+@dataclass(frozen=True)
+class SparsePrior:
+    """An entry that is zero with probability 1 - ``rho``, and otherwise drawn from ``prior``."""
+
+    prior: Prior
+    rho: float = 1.0
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "rho", checked_signal(self.prior, self.rho))
+
+    @property
+    def mean(self) -> float:
+        """E X, zeros included."""
+        return self.rho * self.prior.mean
+
+    @property
+    def second_moment(self) -> float:
+        """E X², zeros included."""
+        return self.rho * self.prior.second_moment
+
+    @property
+    def is_symmetric(self) -> bool:
+        """Whether X and -X have the same law."""
+        return self.prior.is_symmetric
+
+    @property
+    def atoms(self) -> tuple[Floats, Floats] | None:
+        """The sorted values, zero included, and their probabilities; ``None`` unless finitely many."""
+        return None if self.prior.atoms is None else self.prior.law.sparse_atoms(self.rho)
+
+    @property
+    def denoising_curve(self) -> DenoisingCurve:
+        """The scalar channel's errors and information, per non-zero."""
+        return self.prior.denoising_curve(self.rho)
+
+    def sample(self, size: int | tuple[int, ...], rng: Any = None) -> Floats:
+        """Independent draws."""
+        rng = np.random.default_rng(rng)
+        return np.where(rng.random(size) < self.rho, self.prior.sample(size, rng), 0.0)
+
+    def inclusion_probability(self, observation: ArrayLike, snr: ArrayLike) -> Floats:
+        """The probability that the entry was drawn from the prior, given √snr · X + Z."""
+        return inclusion_and_exclusion(
+            observation, self.prior.posterior(observation, snr).log_density, self.rho
+        )[0]
+
+    def posterior(self, observation: ArrayLike, snr: ArrayLike) -> Posterior:
+        """The entry given ``observation`` = √snr · X + Z, with Z standard normal; broadcasts."""
+        slab = self.prior.posterior(observation, snr)
+        included, excluded = inclusion_and_exclusion(observation, slab.log_density, self.rho)
+        with np.errstate(divide="ignore"):
+            zero = np.log1p(-self.rho) + log_normal(observation)
+        return Posterior(
+            np.logaddexp(zero, np.log(self.rho) + slab.log_density),
+            included * slab.mean,
+            included * (slab.variance + excluded * slab.mean**2),
+        )

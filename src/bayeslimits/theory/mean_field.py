@@ -1,0 +1,116 @@
+"""The self-consistent magnetizations of spins in random fields, at many temperatures at once."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from bayeslimits.numerics import Floats, Indices
+from bayeslimits.priors import Prior
+from bayeslimits.theory.curve import FixedPointCurve
+
+_BATCH = 64
+_THERMAL_EDGES = np.array([-18.0, -5, -1.5, 0, 1.5, 5, 18])
+# The magnetization lies strictly inside ±_SPAN, so no fixed point falls on the end of a stretch.
+_SPAN = 1.03125
+
+
+class States(NamedTuple):
+    """Fixed points, sorted by temperature and then by magnetization."""
+
+    temperature: Indices
+    magnetization: Floats
+    stable: Floats
+
+
+class MeanField:
+    """The equation m = E tanh(β (J m + h)). Under a symmetric field only m ≥ 0 is considered."""
+
+    def __init__(self, coupling: float, field: Prior) -> None:
+        self._coupling, self._field = coupling, field
+
+    def _expect(self, function: Callable[[Floats, Floats], Floats], beta: Floats, shift: Floats) -> Floats:
+        """E function(βh, shift), for flat arrays."""
+        places = (_THERMAL_EDGES - shift[:, None]) / beta[:, None]
+        return self._field.expect(lambda h, row: [function(beta[row, None] * h, shift[row, None])], places)[0]
+
+    def log_partition(self, beta: Floats, shift: Floats) -> Floats:
+        """E ln 2cosh(βh + shift)."""
+        return self._expect(lambda own, shared: np.logaddexp(own + shared, -own - shared), beta, shift)
+
+    def response(self, beta: Floats, shift: Floats) -> Floats:
+        """E tanh(βh + shift)."""
+        if not self._field.is_symmetric:
+            return self._expect(lambda own, shared: np.tanh(own + shared), beta, shift)
+
+        def paired(own: Floats, shared: Floats) -> Floats:
+            """The average over h and -h, which does not cancel at a small shift; only h ≤ 0 is visited."""
+            gap = np.exp(np.minimum(-2 * (own + shared), 700.0))
+            value = -np.expm1(-4 * shared) / ((1 + gap) * (1 + np.exp(2 * (np.minimum(own, 0) - shared))))
+            return value * (1 - np.sign(own))
+
+        places = np.column_stack([(_THERMAL_EDGES - np.abs(shift)[:, None]) / beta[:, None], 0 * beta])
+        return (
+            np.sign(shift)
+            * self._field.expect(
+                lambda h, row: [paired(beta[row, None] * h, np.abs(shift)[row, None])], places
+            )[0]
+        )
+
+    def susceptibility(self, beta: Floats, magnetization: Floats) -> Floats:
+        """The slope of the equation's right side; a fixed point is stable where it is below 1."""
+
+        def slope(own: Floats, shared: Floats) -> Floats:
+            decay = np.exp(-2 * np.abs(own + shared))
+            return 4 * decay / (1 + decay) ** 2
+
+        return beta * self._coupling * self._expect(slope, beta, beta * self._coupling * magnetization)
+
+    def free_energy(self, beta: Floats, magnetization: Floats) -> Floats:
+        """J m² / 2 - E ln 2cosh(β (J m + h)) / β."""
+        shift = beta * self._coupling * magnetization
+        return self._coupling * magnetization**2 / 2 - self.log_partition(beta, shift) / beta
+
+    def states(self, beta: Floats) -> States:
+        """Every fixed point at each inverse temperature."""
+        parts = [self._batch(beta[start : start + _BATCH], start) for start in range(0, len(beta), _BATCH)]
+        if self._field.is_symmetric:
+            zeros = np.zeros(len(beta))
+            parts.append(States(np.arange(len(beta)), zeros, self.susceptibility(beta, zeros) <= 1 + 1e-13))
+        temperature, magnetization, stable = map(np.concatenate, zip(*parts, strict=True))
+        order = np.lexsort((magnetization, temperature))
+        return States(temperature[order], magnetization[order], stable[order])
+
+    def _batch(self, beta: Floats, first: int) -> States:
+        """The curve is explicit in an added uniform field, not in β, so each β gets a unit stretch of it."""
+        symmetric = self._field.is_symmetric
+
+        def unpack(position: Floats) -> tuple[Indices, Floats]:
+            index = np.minimum(position.astype(int), len(beta) - 1)
+            fraction = position - index
+            # Symmetry makes m = 0 a root. With it divided out, what is left is smooth in m².
+            return index, _SPAN * (np.sqrt(np.maximum(fraction, 1e-200)) if symmetric else 2 * fraction - 1)
+
+        def added_field(position: Floats) -> Floats:
+            index, magnetization = unpack(position)
+            response = self.response(beta[index], beta[index] * self._coupling * magnetization)
+            return 1 - response / magnetization if symmetric else magnetization - response
+
+        edges = np.arange(2 * len(beta) + 1) / 2
+        position, rising = FixedPointCurve(added_field, edges, 1e-13, narrowest=1e-13).crossings(0.0)
+        genuine = np.abs(position - np.round(position)) > 1e-12
+        index, magnetization = unpack(position[genuine])
+        return States(index + first, self._polished(beta[index], magnetization), rising[genuine])
+
+    def _polished(self, beta: Floats, magnetization: Floats) -> Floats:
+        """Newton's steps on the equation itself give a tiny magnetization its relative accuracy."""
+        for _ in range(2):
+            residual = self.response(beta, beta * self._coupling * magnetization) - magnetization
+            stiffness = 1 - self.susceptibility(beta, magnetization)
+            small = np.abs(residual) < 1e-7 * np.abs(stiffness)
+            magnetization = magnetization + np.divide(
+                residual, stiffness, out=np.zeros_like(residual), where=small
+            )
+        return magnetization
