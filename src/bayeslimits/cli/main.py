@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import io
+import os
+import signal
 import sys
 from collections.abc import Sequence
 
@@ -9,21 +12,49 @@ from cyclopts import App, CycloptsError
 
 from bayeslimits.results import AccuracyError
 
-COMMANDS = ("plan", "curve", "phase", "figures", "interpolate", "fit", "compare")
+#: Each command is the function of its own name in the module of that name, imported only when used.
+COMMANDS = {
+    "plan": "How many samples a study needs, or what a given number can reach.",
+    "curve": "A model's errors against its sample size, signal strength or temperature.",
+    "phase": "A phase diagram in two parameters.",
+    "figures": "The figures and table of the paper on learning a sparse rule.",
+    "interpolate": "Run the adaptive interpolation method at a finite size.",
+    "fit": "Find the features in a data file that drive an outcome.",
+    "compare": "Score estimators against the limits.",
+}
+
+
+def _version() -> str:
+    from importlib.metadata import version
+
+    return version("bayeslimits")
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
-    """Run one subcommand; each lives in the module of its own name and is imported only when used."""
+    """Run one subcommand."""
     app = App(
         name="bayeslimits",
         help="How many samples a sparse problem needs, and estimators that reach that limit.",
+        version=_version,
         result_action="return_value",
     )
-    for command in COMMANDS:
-        app.command(f"bayeslimits.cli.{command}:{command}", name=command)
+    for position, (command, summary) in enumerate(COMMANDS.items()):
+        app.command(f"bayeslimits.cli.{command}:{command}", name=command, help=summary, sort_key=position)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A terminal that lacks a letter must not cost the user the results.
+        sys.stdout.reconfigure(errors="backslashreplace")
+    # Unwinding, unlike being killed, removes half-written files.
+    previous = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
         app(arguments, exit_on_error=False, print_error=False)
+        sys.stdout.flush()
+    except BrokenPipeError:
+        # The reader has had enough. Without this, Python would complain when it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(141)
     except (CycloptsError, ValueError, AccuracyError, OSError, MemoryError) as error:
-        sys.exit(f"bayeslimits: {' '.join(str(error).split())}")
+        sys.exit(f"bayeslimits: {' '.join(str(error).split()) or type(error).__name__}")
     except KeyboardInterrupt:
         sys.exit(130)
+    finally:
+        signal.signal(signal.SIGTERM, previous)

@@ -13,6 +13,8 @@ import numpy as np
 from bayeslimits.results import Result
 from bayeslimits.saving import atomic_path
 
+PICTURE_ENDINGS = (".png", ".pdf", ".svg", ".eps", ".jpg", ".jpeg", ".tif", ".tiff", ".webp")
+
 
 def print_json(document: Mapping[str, Any]) -> None:
     """Print strict JSON, in which infinities are the strings "inf" and "-inf" and NaN is null."""
@@ -31,13 +33,24 @@ def _plain(value: Any) -> Any:
     return value
 
 
-def save_plot(result: Result, destination: Path) -> None:
+def check_plot_path(destination: Path | None) -> None:
+    """Refuse, before any work is done, a picture that could not be saved."""
+    if destination is None:
+        return
+    if destination.suffix.lower() not in PICTURE_ENDINGS:
+        raise ValueError(f"cannot write {destination}: it must end in one of {', '.join(PICTURE_ENDINGS)}")
+    if not destination.resolve().parent.is_dir():
+        raise FileNotFoundError(f"cannot write {destination}: its folder does not exist")
+
+
+def save_plot(result: Result, destination: Path, **options: Any) -> None:
     """Draw ``result`` into a file whose ending chooses the format."""
+    check_plot_path(destination)
     import matplotlib
     import matplotlib.pyplot as plt
 
     matplotlib.use("agg")
-    figure = np.ravel(result.plot())[0].figure
+    figure = np.ravel(result.plot(**options))[0].figure
     with atomic_path(destination) as scratch:
-        figure.savefig(scratch, dpi=200, format=destination.suffix[1:] or "png")
+        figure.savefig(scratch, dpi=200)
     plt.close(figure)
