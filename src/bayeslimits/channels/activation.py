@@ -1,2 +1,186 @@
-class Activation:
-    pass
+"""Any function of z, deterministic or random, as a channel."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property, lru_cache, partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from bayeslimits.channels.additive import AdditiveChannel, Segment, log_noise
+from bayeslimits.channels.base import Channel, Evidence
+from bayeslimits.channels.curved import CurvedChannel, NoiselessCurvedChannel
+from bayeslimits.channels.lines import LineChannel
+from bayeslimits.channels.output_curve import Geometry, OutputCurve, TabulatedOutputCurve
+from bayeslimits.channels.profile import Profile, reach_for
+from bayeslimits.channels.random_activation import OutcomeLaw, TabulatedLevels
+from bayeslimits.channels.steps import Quantizer
+from bayeslimits.numerics import Floats
+from bayeslimits.numerics.gaussian import mix
+from bayeslimits.priors import Prior
+from bayeslimits.validation import instance_of, numbers
+
+_MAX_BRANCHES = 16
+
+
+@dataclass(frozen=True, eq=False)
+class Activation(AdditiveChannel):
+    """y = phi(z) + noise or, with ``randomness``, y = phi(z, a) + noise: the paper's equation 2.
+
+    The function is examined where z can fall. Its kinks and jumps are found; if it is piecewise linear it
+    is solved in closed form like the built-in channels, and otherwise by quadrature, to 1e-6.
+
+    Parameters
+    ----------
+    phi
+        A vectorised function, in double precision.
+    noise_var
+        May be zero if ``phi`` is piecewise linear, takes a few values, is monotone, or is even and
+        monotone on each side.
+    kinks
+        Values of z where ``phi`` is not smooth. Needed only for a feature that is narrower than a
+        thousandth of the spread of z and leaves no trace outside, such as a very thin door.
+    randomness
+        The prior from which ``a`` is drawn afresh for each sample.
+    """
+
+    phi: Callable[..., ArrayLike]
+    noise_var: float
+    kinks: Sequence[float] = ()
+    randomness: Prior | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._set(kinks=tuple(np.unique(numbers("kinks", self.kinks)).tolist()))
+        if self.randomness is not None:
+            instance_of("randomness", self.randomness, Prior, "priors.Rademacher()")
+        z = np.linspace(-0.9, 1.1, 6).reshape(2, 3)
+        try:
+            together = self._noiseless(z, np.random.default_rng(0))
+            extra = (
+                ()
+                if self.randomness is None
+                else (self.randomness.sample(z.shape, np.random.default_rng(0)),)
+            )
+            apart = self._evaluate(*(array[:1, :2] for array in (z, *extra)))
+        except (TypeError, ValueError) as error:
+            call = "phi(z)" if self.randomness is None else "phi(z, a)"
+            raise ValueError(f"phi must be a function {call} that works on NumPy arrays: {error}") from error
+        if not np.allclose(together[:1, :2], apart, rtol=1e-12, atol=0):
+            raise ValueError("phi must act on each entry alone and the same way each time; see randomness")
+
+    def __repr__(self) -> str:
+        randomness = "" if self.randomness is None else f", randomness={self.randomness!r}"
+        return f"Activation({getattr(self.phi, '__name__', 'phi')}, noise_var={self.noise_var!r}{randomness})"
+
+    def _evaluate(self, z: Floats, *random: ArrayLike) -> Floats:
+        # Copies, because phi may work in place; one branch of np.where may overflow harmlessly.
+        arguments = [np.array(array, dtype=float, ndmin=1) for array in np.broadcast_arrays(z, *random)]
+        shape = np.broadcast_shapes(np.shape(z), *map(np.shape, random))
+        with np.errstate(all="ignore"):
+            values = np.asarray(self.phi(*arguments))
+        if values.shape != arguments[0].shape or values.dtype.kind not in "biuf":
+            raise ValueError("phi must return one real number for each entry of z")
+        values = values.astype(float, copy=False).reshape(shape)
+        if not np.isfinite(values).all():
+            place = np.broadcast_to(z, shape)[~np.isfinite(values)]
+            raise ValueError(f"phi is not finite at z = {place[np.abs(place).argmin()]:g}, and z is normal")
+        return values
+
+    def _noiseless(self, z: Floats, rng: np.random.Generator) -> Floats:
+        return (
+            self._evaluate(z)
+            if self.randomness is None
+            else self._evaluate(z, self.randomness.sample(z.shape, rng))
+        )
+
+    @cached_property
+    def _branches(self) -> list[tuple[float, Callable[[Floats], Floats]]] | None:
+        """The functions of z that phi can be, with their probabilities; ``None`` if there are too many."""
+        if self.randomness is None:
+            return [(1.0, self._evaluate)]
+        if (atoms := self.randomness.atoms) is None or len(atoms[0]) > _MAX_BRANCHES:
+            return None
+        return [
+            (weight, partial(lambda a, z: self._evaluate(z, a), a)) for a, weight in zip(*atoms, strict=True)
+        ]
+
+    @cached_property
+    def _outcome_law(self) -> OutcomeLaw:
+        assert self.randomness is not None
+        return OutcomeLaw(self._evaluate, self.randomness, self.noise_var)
+
+    def sample(self, z: ArrayLike, rng: Any = None) -> Floats:
+        z, rng = np.asarray(z, dtype=float), np.random.default_rng(rng)
+        return self._noiseless(z, rng) + np.sqrt(self.noise_var) * rng.standard_normal(z.shape)
+
+    def log_likelihood(self, y: Floats, z: Floats) -> Floats:
+        if self._branches is None:
+            return self._outcome_law.log_likelihood(y, z)
+        parts = [
+            np.log(weight) + log_noise(y - function(z), self.noise_var) for weight, function in self._branches
+        ]
+        return np.logaddexp.reduce(parts, axis=0)
+
+    def response(self, z: Floats) -> tuple[Floats, Floats]:
+        if self._branches is None:
+            mean, variance = self._outcome_law.moments(z)
+        else:
+            log_weights = np.log([weight for weight, _ in self._branches]).reshape(-1, *[1] * np.ndim(z))
+            _, mean, variance = mix(log_weights, np.array([f(z) for _, f in self._branches]), np.zeros(()))
+        return mean, variance + self.noise_var
+
+    @cached_property
+    def _solved_form(self) -> Callable[[float], Channel]:
+        return lru_cache(maxsize=16)(self._form_within)
+
+    def _form_within(self, reach: float) -> Channel:
+        """The quickest channel that equals this one for z between -reach and reach."""
+        if self._branches is None:
+            return TabulatedLevels(self, self._outcome_law, reach)
+        accuracy = np.sqrt(self.noise_var) / 10 or np.inf
+        profiles = [
+            (weight, Profile(function, reach, self.kinks, accuracy)) for weight, function in self._branches
+        ]
+        lines = [profile.lines() for _, profile in profiles]
+        if not all(lines):
+            return (CurvedChannel if self.noise_var else NoiselessCurvedChannel)(self, profiles)
+        segments = [
+            Segment(*line, weight) for (weight, _), own in zip(profiles, lines, strict=True) for line in own
+        ]
+        if len(lines) == 1 and len(segments) > 1 and not any(segment.slope for segment in segments):
+            return Quantizer(
+                [s.upper for s in segments[:-1]], [s.intercept for s in segments], self.noise_var
+            )
+        return LineChannel.of(segments, self.noise_var)
+
+    def evidence(self, y: ArrayLike, mean: ArrayLike, variance: ArrayLike) -> Evidence:
+        deviation = np.max(np.abs(mean), initial=0) / 8 + np.sqrt(np.max(variance, initial=0))
+        return self._solved_form(reach_for(deviation)).evidence(y, mean, variance)
+
+    def fisher_information(self, mean: Floats, variance: Floats) -> Floats:
+        return self._solved_form(
+            reach_for(np.abs(mean).max() / 8 + np.sqrt(variance.max()))
+        ).fisher_information(mean, variance)
+
+    def geometry(self, power: float) -> Geometry:
+        return self._solved_form(reach_for(np.sqrt(power))).geometry(power)
+
+    @cached_property
+    def is_even(self) -> bool:
+        z = np.geomspace(1e-3, 12, 101)
+        if self._branches is None:
+            return self._outcome_law.is_even(z)
+        weights = np.array([weight for weight, _ in self._branches])[:, None]
+        right, left = (np.array([function(side) for _, function in self._branches]) for side in (z, -z))
+        size = np.abs(right).max(axis=0) + 1e-300
+        return all(
+            np.allclose(weights.T @ (right / size) ** k, weights.T @ (left / size) ** k, 0, 1e-12)
+            for k in range(1, 7)
+        )
+
+    def _output_curve(self, power: float) -> OutputCurve:
+        return TabulatedOutputCurve(self._solved_form(reach_for(np.sqrt(power))), power)

@@ -30,6 +30,14 @@ class Evidence(NamedTuple):
     score: Floats
     curvature: Floats
 
+    @classmethod
+    def from_moments(cls, mass: Floats, first: Floats, second: Floats, variance: Floats) -> Evidence:
+        """From the integrals of the likelihood against N(w) times 1, w and 1 - w², w being z standardised."""
+        mass = np.maximum(mass, 1e-300)
+        return cls(
+            np.log(mass), first / mass / np.sqrt(variance), (second / mass + (first / mass) ** 2) / variance
+        )
+
 
 class ChannelSummary(NamedTuple):
     """I_out, its slope r = 2 dI_out/de, and the squared error in predicting a new outcome."""
@@ -146,10 +154,7 @@ class Channel(Immutable):
             return weight, weight * standard, weight * (1 - standard**2)
 
         mass, first, second = integrate(moments, edges, self.tolerance, floor=1e-200).reshape(3, *y.shape)
-        mass = np.maximum(mass, 1e-300)
-        return Evidence(
-            np.log(mass), first / mass / np.sqrt(variance), (second / mass + (first / mass) ** 2) / variance
-        )
+        return Evidence.from_moments(mass, first, second, variance)
 
     def fisher_information(self, mean: Floats, variance: Floats) -> Floats:
         """E score², the information in one outcome about the mean of z; the arguments are flat arrays."""

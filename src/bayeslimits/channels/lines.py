@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
@@ -33,6 +34,22 @@ class LineChannel(AdditiveChannel):
 
     tolerance = 1e-13
     _segments: tuple[Segment, ...]
+
+    @classmethod
+    def of(cls, segments: Sequence[Segment], noise_var: float) -> LineChannel:
+        """The channel with these segments, for evidence and theory only."""
+        channel = cls()
+        channel._set(_segments=tuple(segments), noise_var=noise_var)
+        return channel
+
+    def __repr__(self) -> str:
+        return f"a piecewise-linear activation with noise_var={self.noise_var:g}"
+
+    def response(self, z: Floats) -> tuple[Floats, Floats]:
+        lower, upper, slope, intercept, weight = np.array(self._segments).T.reshape(5, -1, *[1] * np.ndim(z))
+        log_weights = np.where((z >= lower) & (z < upper), np.log(weight), -np.inf)
+        _, mean, variance = mix(log_weights, slope * z + intercept, np.zeros(()))
+        return mean, variance + self.noise_var
 
     @cached_property
     def _ends(self) -> list[tuple[float, float, int]]:

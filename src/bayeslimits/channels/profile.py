@@ -8,10 +8,12 @@ from itertools import pairwise
 
 import numpy as np
 
-from bayeslimits.numerics import Floats
-from bayeslimits.numerics.breaks import find_breaks
+from bayeslimits.numerics import Floats, Indices
+from bayeslimits.numerics.breaks import find_breaks, roundest
 from bayeslimits.numerics.piecewise import Piecewise
 from bayeslimits.results import AccuracyError
+
+_MAX_TABLE = 1_000_000
 
 
 def reach_for(deviation: float) -> float:
@@ -20,10 +22,16 @@ def reach_for(deviation: float) -> float:
 
 
 class Profile:
-    """A function studied on [-reach, reach]."""
+    """A function studied on [-reach, reach]. Its inverse gives values to within ``accuracy``."""
 
-    def __init__(self, function: Callable[[Floats], Floats], reach: float, kinks: Sequence[float]) -> None:
-        self.function, self.reach = function, reach
+    def __init__(
+        self,
+        function: Callable[[Floats], Floats],
+        reach: float,
+        kinks: Sequence[float],
+        accuracy: float = np.inf,
+    ) -> None:
+        self.function, self.reach, self._accuracy = function, reach, accuracy
         declared = np.array([kink for kink in kinks if abs(kink) < reach])
         self._ends = ends = np.union1d(declared, [-reach, reach])
         # Most features are of order one, whatever the scale of z.
@@ -41,9 +49,36 @@ class Profile:
         self.breaks = np.union1d(declared, found[new])
         self._dense = np.unique(np.linspace(start[:-1], start[1:], max(8192 // len(start), 16)))
 
+    def lines(self) -> list[tuple[float, float, float, float]]:
+        """Lower and upper end, slope and intercept of each straight part; empty unless all are straight."""
+        lines: list[tuple[float, float, float, float]] = []
+        for lower, upper in pairwise(np.union1d(self.breaks, self._ends)):
+            inner = np.append(
+                self._dense[(self._dense > lower) & (self._dense < upper)], np.linspace(lower, upper, 9)
+            )
+            z = np.clip(inner, lower + 1e-4 * (upper - lower), upper - 1e-4 * (upper - lower))
+            values = self.function(z)
+            size = np.abs(values).max()
+            slope = roundest((values[-1] - values[-9]) / (z[-1] - z[-9]), 4e-16 * size / (upper - lower))
+            nearest = np.abs(z).argmin()
+            intercept = roundest(values[nearest] - slope * z[nearest], 4e-16 * size) if slope else values[0]
+            if np.abs(slope * z + intercept - values).max() > 1e-14 * size:
+                return []
+            if lines and lines[-1][2:] == (slope, intercept):
+                lower = lines.pop()[0]
+            elif lines and slope != lines[-1][2]:
+                # A kink is located far better by where its lines meet.
+                meeting = (intercept - lines[-1][3]) / (lines[-1][2] - slope) + 0.0
+                if abs(meeting - lower) < 1e-8 * self.reach:
+                    lower, lines[-1] = meeting, (lines[-1][0], meeting, *lines[-1][2:])
+            lines.append(
+                (lower if lines else -np.inf, upper if upper < self.reach else np.inf, slope, intercept)
+            )
+        return lines
+
     @cached_property
-    def edges(self) -> Floats:
-        """Edges between which the function is monotone and near a polynomial."""
+    def turning_points(self) -> Floats:
+        """The smooth maxima and minima."""
         z = np.union1d(self._dense, self.breaks)
         values = self.function(z)
         changes = np.diff(values)
@@ -51,17 +86,33 @@ class Profile:
             np.abs(changes) > 1e-13 * np.abs(values[1:]) + 1e-15 * np.median(np.abs(values))
         )
         turns = moving[1:][np.diff(np.sign(changes[moving])) != 0]
-        extremes, step = z[turns], (z[turns + 1] - z[turns - 1]) / 2
-        for _ in range(8):
+        extremes, step = z[turns], np.maximum(z[turns + 1] - z[turns], z[turns] - z[turns - 1])
+        for _ in range(8 if len(turns) else 0):
             nearby = extremes[:, None] + step[:, None] * np.linspace(-1, 1, 17)
             heights = self.function(nearby) * np.sign(changes[turns, None])
             extremes, step = nearby[np.arange(len(turns)), heights.argmin(axis=1)], step / 8
-        sharp = np.union1d(self.breaks, self._ends)
-        apart = np.abs(extremes[:, None] - sharp).min(axis=1) > 1e-7 * self.reach
-        #: Breaks, turning points and the two ends.
-        self.corners = np.union1d(sharp, extremes[apart])
+        apart = np.abs(extremes[:, None] - np.append(self.breaks, self._ends)).min(axis=1) > 1e-7 * self.reach
+        return np.array([roundest(extreme, 2e-9 * self.reach) for extreme in extremes[apart]])
+
+    @cached_property
+    def corners(self) -> Floats:
+        """Breaks, turning points and the two ends."""
+        return np.unique(np.concatenate([self.breaks, self.turning_points, self._ends]))
+
+    @cached_property
+    def corner_values(self) -> tuple[Floats, Floats]:
+        """The inner corners, and the function's values there: from both sides at a break."""
+        places = np.concatenate(
+            [self.turning_points, self.breaks - 1e-12 * self.reach, self.breaks + 1e-12 * self.reach]
+        )
+        return places, self.function(places) if len(places) else places
+
+    @cached_property
+    def edges(self) -> Floats:
+        """Edges between which the function is monotone and near a polynomial."""
+        values = self.function(self._dense)
         size = np.median(np.abs(values - np.median(values))) + 1e-3 * np.ptp(
-            values[np.abs(z) < self.reach / 8]
+            values[np.abs(self._dense) < self.reach / 8]
         )
         return Piecewise.fit(
             lambda points: [self.function(points)],
@@ -72,27 +123,59 @@ class Profile:
             narrowest=1e-9 * self.reach,
         ).edges
 
+    @cached_property
+    def _narrow(self) -> Floats:
+        """Which pieces between ``edges`` are too narrow for quadrature to find unaided."""
+        return np.diff(self.edges) < self.reach / 64
+
     @property
     def landmarks(self) -> tuple[Floats, Floats]:
         """Places where the function changes fast, and the width of each change (zero at a break)."""
-        widths = np.diff(self.edges)
-        narrow = widths < self.reach / 32
-        centres = self.edges[:-1][narrow] + widths[narrow] / 2
-        return np.append(self.breaks, centres), np.append(np.zeros(len(self.breaks)), widths[narrow] / 8)
+        widths = np.diff(self.edges)[self._narrow]
+        centres = self.edges[:-1][self._narrow] + widths / 2
+        return np.append(self.breaks, centres), np.append(np.zeros(len(self.breaks)), widths / 8)
 
     @cached_property
-    def _monotone_tables(self) -> list[tuple[Floats, Floats]]:
-        """For each stretch between corners: increasing values, and the z where they are taken."""
+    def _stretches(self) -> list[tuple[Floats, Floats]]:
+        """For each monotone stretch: increasing values, and the z where they are taken."""
         fine = np.union1d(self._dense, np.linspace(self.edges[:-1], self.edges[1:], 64))
+        cuts = np.concatenate([self.corners, self.edges[:-1][self._narrow], self.edges[1:][self._narrow]])
         tables = []
-        for lower, upper in pairwise(self.corners):
-            z = np.concatenate([[lower], fine[(fine > lower) & (fine < upper)], [upper]])
+        for lower, upper in pairwise(np.unique(cuts)):
             inward = 1e-13 * (upper - lower) + 4 * np.spacing(max(abs(lower), abs(upper)))
-            values = self.function(np.clip(z, lower + inward, upper - inward))
+            z = np.concatenate(
+                [[lower + inward], fine[(fine > lower + inward) & (fine < upper - inward)], [upper - inward]]
+            )
+            values = self.function(z)
+            while len(z) < _MAX_TABLE:
+                middles = (z[1:] + z[:-1]) / 2
+                heights = self.function(middles)
+                bent = np.abs(2 * heights - values[1:] - values[:-1]) > 2 * self._accuracy + 1e-13 * np.abs(
+                    heights
+                )
+                if not (cell := np.flatnonzero(bent & (middles > z[:-1]) & (middles < z[1:]))).size:
+                    break
+                z, values = np.insert(z, cell + 1, middles[cell]), np.insert(values, cell + 1, heights[cell])
+            z[[0, -1]] = lower, upper
             order = slice(None, None, 1 if values[-1] >= values[0] else -1)
-            tables.append((np.maximum.accumulate(values[order]), z[order]))
+            tables.append((np.maximum.accumulate(values[order]), np.ascontiguousarray(z[order])))
         return tables
 
     def inverses(self, values: Floats) -> Iterator[Floats]:
-        """For each monotone stretch, roughly the z in it where the function is nearest to ``values``."""
-        return (np.interp(values, *table) for table in self._monotone_tables)
+        """For each monotone stretch, the z in it where the function is nearest to ``values``."""
+        return (np.interp(values, *table) for table in self._stretches)
+
+    def windows(
+        self, lowest: Floats, highest: Floats, centre: Floats, radius: Floats
+    ) -> tuple[Indices, Floats, Floats]:
+        """The intervals within ``radius`` of each ``centre`` that map between two values: row, lower, upper."""
+        found = []
+        for values, z in self._stretches:
+            near = np.abs(centre - (z[0] + z[-1]) / 2) < radius + abs(z[-1] - z[0]) / 2
+            row = np.flatnonzero(near & (highest > values[0]) & (lowest < values[-1]))
+            one, other = np.interp(lowest[row], values, z), np.interp(highest[row], values, z)
+            lower = np.maximum(np.minimum(one, other), centre[row] - radius[row])
+            upper = np.minimum(np.maximum(one, other), centre[row] + radius[row])
+            found.append((row[upper > lower], lower[upper > lower], upper[upper > lower]))
+        row, lower, upper = map(np.concatenate, zip(*found, strict=True))
+        return row, lower, upper

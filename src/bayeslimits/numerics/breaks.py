@@ -37,12 +37,12 @@ def find_breaks(function: Function, edges: Floats, pieces: int, tolerance: float
         remaining = run[np.argsort(widths[run], kind="stable")]
         while len(remaining):
             best = remaining[0]
-            found.append(_roundest(middles[best], 1.5 * widths[best]))
+            found.append(roundest(middles[best], 1.5 * widths[best]))
             remaining = remaining[np.abs(middles[remaining] - middles[best]) > 64 * widths[remaining]]
     return np.unique(found)
 
 
-def _roundest(value: float, slack: float) -> float:
+def roundest(value: float, slack: float) -> float:
     """The number with the fewest decimals within ``slack`` of ``value``."""
     return (
         next(

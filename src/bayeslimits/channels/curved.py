@@ -1,0 +1,209 @@
+"""Activations that are not piecewise linear, by quadrature over their monotone stretches."""
+
+from __future__ import annotations
+
+from itertools import pairwise
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from bayeslimits.channels.additive import AdditiveChannel, Segment
+from bayeslimits.channels.base import Channel, Evidence
+from bayeslimits.channels.lines import LineChannel
+from bayeslimits.channels.output_curve import Geometry
+from bayeslimits.channels.profile import Profile
+from bayeslimits.numerics import Floats, Indices
+from bayeslimits.numerics.breaks import has_jump
+from bayeslimits.numerics.quadrature import integrate, integrate_panels, lattice, merged
+from bayeslimits.numerics.roots import find_roots
+
+# In standard deviations. The range of y ends a little inside the noise's window, so that window's edge,
+# where the score is meaningless, is never integrated over.
+_WINDOW, _OUTCOME_RANGE = 6.7, 6.4
+
+
+class _Profiled(AdditiveChannel):
+    """A user's channel, together with the shape of each function of z that it can apply."""
+
+    tolerance = 1e-9
+
+    def __init__(self, source: AdditiveChannel, profiles: list[tuple[float, Profile]]) -> None:
+        self._source, self._profiles, self.noise_var = source, profiles, source.noise_var
+
+    def __repr__(self) -> str:
+        return repr(self._source)
+
+    def response(self, z: Floats) -> tuple[Floats, Floats]:
+        if len(self._profiles) > 1:
+            return self._source.response(z)
+        return self._profiles[0][1].function(z), np.broadcast_to(self.noise_var, z.shape)
+
+    def geometry(self, power: float) -> Geometry:
+        profiles = [profile for _, profile in self._profiles]
+        z = np.sqrt(power) * np.linspace(-4, 4, 256)
+        values = np.array([profile.function(z) for profile in profiles])
+        slope = np.sqrt(
+            np.square(np.gradient(values, z, axis=1)).mean(axis=0) @ np.exp(-(z**2) / 2 / power) / 80
+        )
+        resolution = np.sqrt(self.noise_var) / slope if self.noise_var and slope else np.inf
+        landmarks, widths = np.hstack([profile.landmarks for profile in profiles])
+        # Near a turning point, or where two branches cross, two values of z give the same outcome.
+        swaps = np.diff(values.argsort(axis=0), axis=1).any(axis=0)
+        alike = np.concatenate([*(profile.turning_points for profile in profiles), self._crossings(z, swaps)])
+        odd = (
+            np.ptp(values + values[:, ::-1], axis=1).max() <= 1e-13 * np.abs(values).max()
+            and len(values) == 1
+        )
+        return Geometry(
+            np.append(landmarks, alike),
+            np.append(widths, 0 * alike),
+            resolution,
+            jumps=any(has_jump(p.function, p.breaks, p.reach) for p in profiles) and self._law_jumps(),
+            exact=not self.noise_var,
+            mirrored=bool(odd or self._source.is_even),
+        )
+
+    def _crossings(self, z: Floats, swaps: Floats) -> Floats:
+        def order(points: Floats) -> Indices:
+            return np.array([profile.function(points) for _, profile in self._profiles]).argsort(axis=0)
+
+        before = order(z[:-1][swaps])
+        return find_roots(
+            lambda x, index: (order(x) != before[:, index]).any(axis=0) - 0.5,
+            z[:-1][swaps],
+            z[1:][swaps],
+            tolerance=1e-9,
+        )
+
+    def _law_jumps(self) -> bool:
+        """Whether the jumps of single branches survive in their mixture."""
+        breaks, reach = np.concatenate([p.breaks for _, p in self._profiles]), self._profiles[0][1].reach
+
+        def moments(z: Floats) -> list[Floats]:
+            return [sum(w * p.function(z) ** order for w, p in self._profiles) for order in (1, 2, 3)]
+
+        return len(self._profiles) == 1 or has_jump(moments, breaks, reach)
+
+
+class CurvedChannel(_Profiled):
+    """Given y, only the z whose image is within a few noise deviations of y count: one window a stretch."""
+
+    def _moments(
+        self, y: Floats, mean: Floats, deviation: Floats, radius: float, count: int, floor: ArrayLike
+    ) -> Floats:
+        """∫ N(w) P(y | mean + deviation · w) times 1, w and 1 - w²; the first ``count``, for flat arrays."""
+        noise = np.sqrt(self.noise_var)
+        total = np.zeros((count, len(y)))
+        for weight, profile in self._profiles:
+            row, lower, upper = profile.windows(
+                y - radius * noise, y + radius * noise, mean, radius * deviation
+            )
+            splits = np.linspace(0, 1, round(radius / 3.4) + 1)
+            edges = ((lower - mean[row]) / deviation[row])[:, None] + ((upper - lower) / deviation[row])[
+                :, None
+            ] * splits
+            row = np.repeat(row, len(splits) - 1)
+
+            def moments(
+                standard: Floats, panel: Indices, row: Indices = row, profile: Profile = profile
+            ) -> list[Floats]:
+                own = row[panel, None]
+                misfit = (profile.function(mean[own] + deviation[own] * standard) - y[own]) / noise
+                density = np.exp(-0.5 * (misfit * misfit + standard * standard))
+                first = density * standard
+                return [density, first] if count == 2 else [density, first, density - first * standard]
+
+            total += weight * integrate_panels(
+                moments, edges[:, :-1].ravel(), edges[:, 1:].ravel(), row, len(y), self.tolerance, floor
+            )
+        return total / (2 * np.pi * noise)
+
+    def evidence(self, y: ArrayLike, mean: ArrayLike, variance: ArrayLike) -> Evidence:
+        y, mean, variance = (np.asarray(a, dtype=float) for a in np.broadcast_arrays(y, mean, variance))
+        flat = self._moments(y.ravel(), mean.ravel(), np.sqrt(variance).ravel(), 2 * _WINDOW, 3, 0.0)
+        return Evidence.from_moments(*flat.reshape(3, *y.shape), variance)
+
+    def fisher_information(self, mean: Floats, variance: Floats) -> Floats:
+        deviation, noise = np.sqrt(variance), np.sqrt(self.noise_var)
+        edges, spread = self._outcome_edges_and_spread(mean, deviation)
+        # Far below its typical size, the density need not be known to many digits.
+        floor = 0.3 * noise / (noise + spread)
+
+        def integrand(y: Floats, row: Indices) -> tuple[Floats, Floats]:
+            each = np.repeat(row, y.shape[1])
+            moments = self._moments(y.ravel(), mean[each], deviation[each], _WINDOW, 2, floor[each])
+            density, change = moments.reshape(2, *y.shape)
+            return density, change * (change / (density + 1e-300))
+
+        # So too where the information is far below that at the other means.
+        typical = np.minimum(spread / noise, 1.0) ** 2
+        enough = np.array(
+            [0 * typical, 1e-3 * np.median(typical / variance) * variance.clip(max=variance.min() * 1e9)]
+        )
+        mass, information = integrate(integrand, edges, self.tolerance, np.minimum(enough, 1e-3))
+        return self._normalised(mass, information / variance)
+
+    def _outcome_edges_and_spread(self, mean: Floats, deviation: Floats) -> tuple[Floats, Floats]:
+        noise, reach = np.sqrt(self.noise_var), _WINDOW * deviation[:, None]
+        images, corners = [], []
+        for _, profile in self._profiles:
+            images.append(profile.function(mean[:, None] + reach * np.array([-1, -0.4, 0, 0.4, 1])))
+            places, values = profile.corner_values
+            near = np.abs(places - mean[:, None]) < reach
+            corners.append(np.where(near, values, np.nan)[:, near.any(axis=0)])
+        bulk, sharp = np.hstack(images), np.hstack(corners)
+        spread = np.max([np.ptp(own[:, 1:4], axis=1) for own in images], axis=0) / (0.8 * _WINDOW)
+        both = np.hstack([bulk, sharp])
+        ends = np.column_stack(
+            [np.nanmin(both, axis=1), np.nanmax(both, axis=1)]
+        ) + _OUTCOME_RANGE * noise * np.array([-1, 1])
+        step = 6.0 * noise
+        around = [lattice(own[:, [0, -1]], noise, 1.0, spacing=6.0) for own in images]
+        edges = merged(ends, step * np.round(bulk / step), lattice(sharp, noise, 6.0, spacing=6.0), *around)
+        return np.clip(edges, ends[:, :1], ends[:, 1:]), spread
+
+
+class NoiselessCurvedChannel(_Profiled):
+    """Without noise, relabelling the outcome changes nothing, so a monotone stretch is as good as a line."""
+
+    def __init__(self, source: AdditiveChannel, profiles: list[tuple[float, Profile]]) -> None:
+        super().__init__(source, profiles)
+        profile = profiles[0][1]
+        even = source.is_even
+        corners = np.union1d(np.abs(profile.corners), [0.0]) if even else profile.corners
+        inward = 1e-9 * np.diff(corners)
+        ends = profile.function(np.column_stack([corners[:-1] + inward, corners[1:] - inward]))
+        self._direction = np.sign(ends[-1, 1] - ends[0, 0])
+        steps = self._direction * np.diff(ends.ravel())
+        if len(profiles) > 1 or not self._direction or np.any(steps < -1e-12 * np.abs(ends).max()):
+            raise ValueError(
+                "noise_var must be positive for this activation; zero needs one that is piecewise linear, "
+                "monotone, or even and monotone on each side"
+            )
+        self._bounds = corners[[0, -1]]
+        flat = ends[:, 0] == ends[:, 1]
+        # A flat stretch is labelled by its middle, which no other z gives.
+        self._flat_outcomes = dict(zip(ends[flat, 0], (corners[1:] + corners[:-1])[flat] / 2, strict=True))
+        corners[[0, -1]] = (0.0 if even else -np.inf), np.inf
+        segments = [
+            Segment(lower, upper, *((0.0, self._flat_outcomes[start]) if is_flat else (1.0, 0.0)))
+            for (lower, upper), is_flat, start in zip(pairwise(corners), flat, ends[:, 0], strict=True)
+        ]
+        mirrored = (
+            [Segment(-upper, -lower, -slope, *rest) for lower, upper, slope, *rest in segments]
+            if even
+            else []
+        )
+        self._straightened: Channel = LineChannel.of(mirrored + segments, 0.0)
+
+    def evidence(self, y: ArrayLike, mean: ArrayLike, variance: ArrayLike) -> Evidence:
+        """The log density is that of the relabelled outcome."""
+        y, function = np.asarray(y, dtype=float), self._profiles[0][1].function
+        lower, upper = np.outer(self._bounds, np.ones(y.size))
+        labels = find_roots(lambda z, index: self._direction * (function(z) - y.ravel()[index]), lower, upper)
+        for outcome, label in self._flat_outcomes.items():
+            labels[y.ravel() == outcome] = label
+        return self._straightened.evidence(labels.reshape(y.shape), mean, variance)
+
+    def fisher_information(self, mean: Floats, variance: Floats) -> Floats:
+        return self._straightened.fisher_information(mean, variance)
