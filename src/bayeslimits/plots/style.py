@@ -2,6 +2,10 @@
 
 from __future__ import annotations
 
+import math
+import textwrap
+from typing import Any
+
 from matplotlib.axes import Axes
 
 # Okabe and Ito's palette, which stays distinct under the common colour-vision deficiencies.
@@ -15,12 +19,45 @@ BLUE, VERMILION, GREEN, ORANGE, PURPLE, SKY, YELLOW = PALETTE = (
     "#F0E442",
 )
 
+#: Axis labels of the control parameters.
+CONTROL_LABELS = {
+    "alpha": r"samples per feature, $\alpha$",
+    "gamma": r"samples per non-zero over $\ln(1/\rho)$, $\gamma$",
+    "snr": r"signal-to-noise ratio, $\lambda$",
+    "scaled_snr": "signal-to-noise ratio at unit signal power",
+    "beta": r"inverse temperature, $\beta$",
+}
+_OWN = "made by bayeslimits"
 
-def axes_or_new(ax: Axes | None) -> Axes:
-    """``ax`` itself, or the axes of a new figure one journal column wide."""
+
+def axes_or_new(ax: Axes | None, title: str = "") -> Axes:
+    """``ax`` itself, or the axes of a new figure one journal column wide, with ``title`` above them."""
     if ax is None:
         import matplotlib.pyplot as plt
 
-        _, ax = plt.subplots(figsize=(5.6, 3.9), layout="constrained")
+        _, ax = plt.subplots(figsize=(5.6, 4.2), layout="constrained", subplot_kw={"label": _OWN})
         ax.spines[["top", "right"]].set_visible(False)
+        if title:
+            wrapped = textwrap.fill(title, 76, max_lines=3, placeholder=" …")
+            ax.set_title(wrapped, fontsize="small", color="0.25", parse_math=False, pad=10)
     return ax
+
+
+def as_text(label: str) -> str:
+    """A label that Matplotlib shows as typed: not as mathematics, nor hidden for a leading underscore."""
+    return ("\N{ZERO WIDTH SPACE}" if label.startswith("_") else "") + label.replace("$", r"\$")
+
+
+def add_legend(ax: Axes) -> None:
+    """List each labelled artist once: beneath axes that were made here, and within a user's own."""
+    handles, labels = ax.get_legend_handles_labels()
+    entries = dict(zip(labels, handles, strict=True))
+    if not entries:
+        return
+    place: dict[str, Any] = {"framealpha": 0.9, "edgecolor": "0.8", "fancybox": False}
+    if ax.get_label() == _OWN:
+        widest = max(1, min(4, 80 // (8 + max(map(len, labels)))))
+        rows = math.ceil(len(entries) / widest)
+        place = {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "borderaxespad": 4, "frameon": False}
+        place |= {"ncols": math.ceil(len(entries) / rows), "columnspacing": 1.4}
+    ax.legend(entries.values(), entries.keys(), fontsize="small", **place)
