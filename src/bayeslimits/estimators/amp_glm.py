@@ -1,0 +1,117 @@
+"""Bayes-optimal GAMP for the generalized linear model."""
+
+from __future__ import annotations
+
+import numpy as np
+from scipy.sparse.linalg import LinearOperator
+
+from bayeslimits.channels import Evidence
+from bayeslimits.estimators import gamp
+from bayeslimits.estimators.amp_iteration import NEGLIGIBLE_ERROR, denoise, linear_estimate, top_eigenvector
+from bayeslimits.numerics import Floats
+from bayeslimits.numerics.roots import find_roots
+from bayeslimits.priors import Posterior
+from bayeslimits.theory.glm import GLM
+from bayeslimits.theory.instances import GLMInstance
+
+# The spectral weights are unbounded below, which would slow Lanczos for next to no gain.
+_LOWEST_WEIGHT = -20.0
+_LEAST_INFORMATIVE_SAMPLES = 4
+
+
+class GLMScheme:
+    """GAMP with the model's own prior and channel; side information adds to each entry's field."""
+
+    def __init__(self, model: GLM, instance: GLMInstance) -> None:
+        self._model, self._observations = model, instance.observations
+        design = instance.design
+        self._samples, self._features = design.shape
+        self._entry_variance = 1 / (model.rho * self._features)
+        scale = np.sqrt(self._entry_variance)
+        self._design = LinearOperator(
+            design.shape, lambda x: design @ (scale * x), lambda g: (scale * g) @ design, dtype=float
+        )
+        self._side_precision = model.side_snr * self._samples * self._entry_variance
+        side = instance.side_observations
+        self._side_field = np.sqrt(self._side_precision) * (
+            np.zeros(self._features) if side is None else side
+        )
+        self.energy = self._features * model.signal_law.second_moment
+        self._prior_knows_sign = bool(model.side_snr or not model.prior.is_symmetric)
+
+    def start(self) -> gamp.State:
+        model = self._model
+        known = self._denoise_input(np.zeros(self._features), 0.0)
+        state = gamp.start(known.mean, known.variance, self._samples)
+        if known.mean.any():
+            return state
+        power = model.prior.second_moment
+        blind = model.channel.evidence(self._observations, 0.0, power)
+        is_stuck = model.channel.is_even or power * np.mean(blind.score**2) < 1e-12
+        return self._spectral_start(-power * blind.curvature) or state if is_stuck else state
+
+    def _spectral_start(self, excess: Floats) -> gamp.State | None:
+        """The top eigenvector of Aᵀ diag(T / (1 + T)) A, where ``excess`` is T = E[z² | y] / E z² - 1.
+
+        That vector is a fixed point of a linear GAMP, whose output function is the ``gain`` below times
+        the mean of z. This gives its signal-to-noise ratio, and the score that the first Onsager
+        correction needs. ``None`` if there are too few samples for the vector to know anything.
+        """
+        alpha, law = self._samples / self._features, self._model.signal_law
+        weights = np.maximum(excess / np.maximum(1 + excess, 1e-12), _LOWEST_WEIGHT)
+
+        def gain(level: Floats) -> Floats:
+            return level[:, None] * weights / (1 - level[:, None] * weights)
+
+        def growth(level: Floats, _: object = None) -> Floats:
+            return alpha * np.mean(gain(level) * excess, axis=1) - 1
+
+        if growth(np.ones(1))[0] <= 0:
+            return None
+        level = find_roots(growth, np.zeros(1), np.ones(1), tolerance=1e-9)
+        squares = alpha * gain(level)[0] ** 2
+        snr = (1 - squares.mean()) / (law.second_moment * np.mean(squares * (1 + excess)))
+        if snr <= 0:
+            return None
+        design = self._design
+        direction = top_eigenvector(lambda x: design.rmatvec(weights * design.matvec(x)), self._features)
+        mean, variance = linear_estimate(direction, law.second_moment, snr)
+        field = mean / variance
+        return gamp.State(mean, variance, level * law.rho * weights * design.matvec(field), field, snr)
+
+    def step(self, state: gamp.State, damping: float) -> gamp.State:
+        return gamp.step(
+            state,
+            self._design,
+            self._denoise_output,
+            self._denoise_input,
+            entry_variance=self._entry_variance,
+            damping=damping,
+        )
+
+    def prefers_mirror(self, state: gamp.State) -> bool:
+        if not (self._prior_knows_sign and self._model.channel.is_even):
+            return False
+        kept, mirrored = (self._denoise_input(sign * state.field, state.precision) for sign in (1, -1))
+        return bool(mirrored.log_density.sum() > kept.log_density.sum())
+
+    def _denoise_input(self, field: Floats, precision: float) -> Posterior:
+        return denoise(self._model.signal_law, field + self._side_field, precision + self._side_precision)
+
+    def _denoise_output(self, mean: Floats, variance: float) -> Evidence:
+        """The channel's evidence, at a variance that is raised until the samples can bear it out.
+
+        At large sizes it never is. At small ones it can collapse around a wrong estimate, or leave no
+        sample near a jump of the channel, and then the next step would forget everything.
+        """
+        power = self._model.prior.second_moment
+        variance = max(variance, NEGLIGIBLE_ERROR * power)
+        while True:
+            evidence = self._model.channel.evidence(self._observations, mean, variance)
+            squares, sizes = evidence.score**2, np.abs(evidence.curvature)
+            is_plausible = squares.sum() < 2 * evidence.curvature.sum()
+            is_shared = sizes.sum() >= min(_LEAST_INFORMATIVE_SAMPLES, self._samples / 2) * sizes.max()
+            if (is_plausible and is_shared) or variance >= power:
+                # The two have the same expectation, but only one is sure to be positive.
+                return evidence if evidence.curvature.sum() > 0 else evidence._replace(curvature=squares)
+            variance = min(4 * variance, power)
