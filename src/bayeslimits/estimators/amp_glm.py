@@ -7,7 +7,13 @@ from scipy.sparse.linalg import LinearOperator
 
 from bayeslimits.channels import Evidence
 from bayeslimits.estimators import gamp
-from bayeslimits.estimators.amp_iteration import NEGLIGIBLE_ERROR, denoise, linear_estimate, top_eigenvector
+from bayeslimits.estimators.amp_iteration import (
+    NEGLIGIBLE_ERROR,
+    damped,
+    denoise,
+    linear_estimate,
+    top_eigenvector,
+)
 from bayeslimits.numerics import Floats
 from bayeslimits.numerics.roots import find_roots
 from bayeslimits.priors import Posterior
@@ -80,7 +86,7 @@ class GLMScheme:
         return gamp.State(mean, variance, level * law.rho * weights * design.matvec(field), field, snr)
 
     def step(self, state: gamp.State, damping: float) -> gamp.State:
-        return gamp.step(
+        new = gamp.step(
             state,
             self._design,
             self._denoise_output,
@@ -88,6 +94,8 @@ class GLMScheme:
             entry_variance=self._entry_variance,
             damping=damping,
         )
+        # Damped means remember earlier scores, so the Onsager correction must too.
+        return new._replace(score=damped(state.score, new.score, damping))
 
     def prefers_mirror(self, state: gamp.State) -> bool:
         if not (self._prior_knows_sign and self._model.channel.is_even):

@@ -63,6 +63,11 @@ def iterate(scheme: Scheme) -> Iterator[State]:
         last_move = move
 
 
+def damped(old: Floats, new: Floats, damping: float) -> Floats:
+    """``new``, but for the share ``damping`` of ``old``."""
+    return damping * old + (1 - damping) * new
+
+
 def denoise(law: SparsePrior, field: Floats, precision: float) -> Posterior:
     """The law times exp(field · x - precision · x² / 2), with ``log_density`` the log of its mass."""
     if precision * law.second_moment < 1e-100:

@@ -63,9 +63,10 @@ class AMPResult(Result):
     def __repr__(self) -> str:
         scores = ", ".join(f"{name} {values[-1]:.4g}" for name, values in list(self.columns().items())[1:])
         sign = ", up to a global sign" if self.up_to_sign else ""
-        ending = "converged after {}" if self.converged else "had NOT converged after {}"
-        advice = "" if self.converged else " Raise max_iter; small instances may never settle."
-        return f"{self.model}\nMessage passing {ending.format(self.iterations)} iterations: {scores}{sign}.{advice}"
+        ending = "converged" if self.converged else "had NOT converged"
+        advice = "" if self.converged else " Raise max_iter; a small instance may never settle."
+        outcome = f"Message passing {ending} after {self.iterations} iterations: {scores}{sign}."
+        return f"{self.model}\n{outcome}{advice}"
 
 
 def _last(history: Values) -> Values:

@@ -11,7 +11,7 @@ import math
 
 import numpy as np
 
-from bayeslimits.estimators.amp_iteration import denoise, linear_estimate, top_eigenvector
+from bayeslimits.estimators.amp_iteration import damped, denoise, linear_estimate, top_eigenvector
 from bayeslimits.estimators.gamp import State
 from bayeslimits.numerics import Floats
 from bayeslimits.priors import SparsePrior
@@ -27,10 +27,6 @@ def _mirror_advantage(law: SparsePrior, field: Floats, precision: float) -> floa
     return float(
         np.sum(denoise(law, -field, precision).log_density - denoise(law, field, precision).log_density)
     )
-
-
-def _damped(old: Floats, new: Floats, damping: float) -> Floats:
-    return damping * old + (1 - damping) * new
 
 
 class SymmetricScheme:
@@ -62,8 +58,8 @@ class SymmetricScheme:
         field = np.sqrt(self._snr / (math.factorial(others) * size**others)) * product - reaction * before
         precision = self._snr * float(state.mean @ state.mean / size) ** others
         _, mean, variance = denoise(self._law, field, precision)
-        mean, variance = _damped(state.mean, mean, damping), _damped(state.variance, variance, damping)
-        return State(mean, variance, state.mean, field, precision)
+        mean, variance = damped(state.mean, mean, damping), damped(state.variance, variance, damping)
+        return State(mean, variance, damped(before, state.mean, damping), field, precision)
 
     def prefers_mirror(self, state: State) -> bool:
         return self._order % 2 == 0 and _mirror_advantage(self._law, state.field, state.precision) > 0
@@ -113,8 +109,8 @@ class WishartScheme:
             field[own] = np.sqrt(self._coupling) * (matrix @ mean[other]) - reaction * before
             precisions.append(self._precision_from(mean[other]))
             posterior = denoise(law, field[own], precisions[-1])
-            mean[own] = _damped(mean[own], posterior.mean, damping)
-            variance[own] = _damped(variance[own], posterior.variance, damping)
+            mean[own] = damped(mean[own], posterior.mean, damping)
+            variance[own] = damped(variance[own], posterior.variance, damping)
         return State(mean, variance, mean[left], field, precisions[0])
 
     def prefers_mirror(self, state: State) -> bool:
