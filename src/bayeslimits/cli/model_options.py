@@ -52,7 +52,7 @@ _channel = partial(Parameter, group="Outcome", allow_leading_hyphen=True)
 _model = partial(Parameter, group="Model", allow_leading_hyphen=True)
 
 
-def _given(options: Any, group: type) -> dict[str, Any]:
+def given_options(options: Any, group: type) -> dict[str, Any]:
     """The options of one group that were set."""
     values = {field.name: getattr(options, field.name) for field in fields(group)}
     return {
@@ -134,7 +134,7 @@ class PriorOptions:
 
     def build_prior(self) -> Prior:
         """The prior that the options describe."""
-        given = _given(self, PriorOptions)
+        given = given_options(self, PriorOptions)
         with named_as_options(asdict(self)):
             return _parse_prior("--prior", given.pop("prior", "gaussian"), given)
 
@@ -165,7 +165,7 @@ class ChannelOptions:
 
     def build_channel(self, prior: Prior) -> Channel:
         """The channel that the options describe; R², decibels and AUC depend on the prior's power."""
-        given = _given(self, ChannelOptions)
+        given = given_options(self, ChannelOptions)
         noise = {name: given.pop(name) for name in _NOISE if name in given}
         text = given.pop("channel", "logistic" if {"auc", "prevalence"} & noise.keys() else "linear")
         name, values, keywords = parse_call("--channel", text)
@@ -242,10 +242,10 @@ class ModelOptions(ChannelOptions, PriorOptions):
         if "field" not in takes or (self.field is None and self.prior is not None):
             slot = next(name for name in ("prior", "left", "field") if name in takes)
             arguments[slot] = self.build_prior()
-            consume(*_given(self, PriorOptions))
+            consume(*given_options(self, PriorOptions))
         if "channel" in takes:
             arguments["channel"] = self.build_channel(arguments["prior"])
-            consume(*_given(self, ChannelOptions))
+            consume(*given_options(self, ChannelOptions))
         if "right" in takes:
             arguments["right"] = _parse_prior("--right", self.right or "gaussian", {})
         for slot in {"rho", "rho_left"} & takes.keys():

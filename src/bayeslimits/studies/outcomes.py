@@ -97,8 +97,16 @@ def _binary_channel(power: float, family: Family, auc: float, prevalence: float)
 
 
 def _root(increasing: Callable[[float], ArrayLike], lower: float, upper: float) -> float:
-    ends = np.array([[lower], [upper]])
-    return float(find_roots(lambda x, _: np.ravel(increasing(float(x[0]))), *ends, tolerance=1e-12)[0])
+    low, high = np.array([[lower], [upper]])
+    return float(find_roots(lambda x, _: np.ravel(increasing(float(x[0]))), low, high, tolerance=1e-12)[0])
+
+
+def is_ranked_yes_no(channel: Channel, power: float) -> bool:
+    """Whether there are two outcomes, and z ranks samples by their chance of either."""
+    if channel.outcomes is None or len(channel.outcomes) != 2:
+        return False
+    steps = np.diff(channel.response(np.sqrt(power) * np.linspace(-8, 8, 4001))[0])
+    return bool(np.all(steps >= -1e-12) or np.all(steps <= 1e-12))
 
 
 def area_under_curve(channel: Channel, known: float, unknown: float) -> float:
