@@ -14,7 +14,7 @@ from bayeslimits.channels.additive import AdditiveChannel, Segment, log_noise
 from bayeslimits.channels.base import Channel, Evidence
 from bayeslimits.channels.curved import CurvedChannel, NoiselessCurvedChannel
 from bayeslimits.channels.lines import LineChannel
-from bayeslimits.channels.output_curve import Geometry, OutputCurve, TabulatedOutputCurve
+from bayeslimits.channels.output_curve import Geometry, OutputCurve
 from bayeslimits.channels.profile import Profile, reach_for
 from bayeslimits.channels.random_activation import OutcomeLaw, TabulatedLevels
 from bayeslimits.channels.steps import Quantizer
@@ -78,8 +78,8 @@ class Activation(AdditiveChannel):
 
     def _evaluate(self, z: Floats, *random: ArrayLike) -> Floats:
         # Copies, because phi may work in place; one branch of np.where may overflow harmlessly.
-        arguments = [np.array(array, dtype=float, ndmin=1) for array in np.broadcast_arrays(z, *random)]
-        shape = np.broadcast_shapes(np.shape(z), *map(np.shape, random))
+        given = np.broadcast_arrays(z, *random) if random else [np.asarray(z)]
+        arguments, shape = [np.array(array, dtype=float, ndmin=1) for array in given], given[0].shape
         with np.errstate(all="ignore"):
             values = np.asarray(self.phi(*arguments))
         if values.shape != arguments[0].shape or values.dtype.kind not in "biuf":
@@ -183,4 +183,4 @@ class Activation(AdditiveChannel):
         )
 
     def _output_curve(self, power: float) -> OutputCurve:
-        return TabulatedOutputCurve(self._solved_form(reach_for(np.sqrt(power))), power)
+        return self._solved_form(reach_for(np.sqrt(power))).output_curve(power)

@@ -26,7 +26,7 @@ def _positive_evidence(mean: Floats, variance: Floats) -> Evidence:
 
 class _Binary(Channel):
     outcomes = (-1.0, 1.0)
-    tolerance = 1e-13
+    tolerance = 1e-12
 
     def sample(self, z: ArrayLike, rng: Any = None) -> Floats:
         z = np.asarray(z, dtype=float)

@@ -10,11 +10,12 @@ from numpy.typing import ArrayLike
 from bayeslimits.channels.additive import AdditiveChannel, Segment
 from bayeslimits.channels.base import Channel, Evidence
 from bayeslimits.channels.lines import LineChannel
-from bayeslimits.channels.output_curve import Geometry
+from bayeslimits.channels.outcome_grid import WIDEST_RANGE, OutcomeGrid
+from bayeslimits.channels.output_curve import Geometry, OutputCurve, TabulatedOutputCurve
 from bayeslimits.channels.profile import Profile
 from bayeslimits.numerics import Floats, Indices
 from bayeslimits.numerics.breaks import has_jump
-from bayeslimits.numerics.quadrature import integrate, integrate_panels, lattice, merged
+from bayeslimits.numerics.quadrature import integrate, integrate_panels, merged
 from bayeslimits.numerics.roots import find_roots
 
 # In standard deviations. The range of y ends a little inside the noise's window, so that window's edge,
@@ -25,7 +26,7 @@ _WINDOW, _OUTCOME_RANGE = 6.7, 6.4
 class _Profiled(AdditiveChannel):
     """A user's channel, together with the shape of each function of z that it can apply."""
 
-    tolerance = 1e-9
+    tolerance = 2e-9
 
     def __init__(self, source: AdditiveChannel, profiles: list[tuple[float, Profile]]) -> None:
         self._source, self._profiles, self.noise_var = source, profiles, source.noise_var
@@ -88,79 +89,103 @@ class _Profiled(AdditiveChannel):
 class CurvedChannel(_Profiled):
     """Given y, only the z whose image is within a few noise deviations of y count: one window a stretch."""
 
-    def _moments(
-        self, y: Floats, mean: Floats, deviation: Floats, radius: float, count: int, floor: ArrayLike
-    ) -> Floats:
-        """∫ N(w) P(y | mean + deviation · w) times 1, w and 1 - w²; the first ``count``, for flat arrays."""
+    _grid: OutcomeGrid | None = None
+
+    def _output_curve(self, power: float) -> OutputCurve:
+        grid = OutcomeGrid(self._profiles, self.noise_var, 7.5 * np.sqrt(power))
+        channel = CurvedChannel(self._source, self._profiles)
+        channel._grid = grid if grid.range < WIDEST_RANGE else None
+        return TabulatedOutputCurve(channel, power)
+
+    def _moments(self, y: Floats, mean: Floats, deviation: Floats, radius: float, floor: Floats | None) -> Floats:
+        """∫ N(w) P(y | mean + deviation · w) times 1 and w and, unless there is a ``floor``, 1 - w²."""
         noise = np.sqrt(self.noise_var)
-        total = np.zeros((count, len(y)))
-        for weight, profile in self._profiles:
-            row, lower, upper = profile.windows(
-                y - radius * noise, y + radius * noise, mean, radius * deviation
-            )
-            splits = np.linspace(0, 1, round(radius / 3.4) + 1)
-            edges = ((lower - mean[row]) / deviation[row])[:, None] + ((upper - lower) / deviation[row])[
-                :, None
-            ] * splits
-            row = np.repeat(row, len(splits) - 1)
+        parts = [
+            weight * self._branch_moments(profile, y, mean, deviation, radius, floor)
+            for weight, profile in self._profiles
+        ]
+        return np.sum(parts, axis=0) / (2 * np.pi * noise)
 
-            def moments(
-                standard: Floats, panel: Indices, row: Indices = row, profile: Profile = profile
-            ) -> list[Floats]:
-                own = row[panel, None]
-                misfit = (profile.function(mean[own] + deviation[own] * standard) - y[own]) / noise
-                density = np.exp(-0.5 * (misfit * misfit + standard * standard))
-                first = density * standard
-                return [density, first] if count == 2 else [density, first, density - first * standard]
+    def _branch_moments(
+        self, profile: Profile, y: Floats, mean: Floats, deviation: Floats, radius: float, floor: Floats | None
+    ) -> Floats:
+        noise = np.sqrt(self.noise_var)
+        row, lower, upper, span = profile.windows(y, radius * noise, mean, radius * deviation)
+        lower, upper = (lower - mean[row]) / deviation[row], (upper - mean[row]) / deviation[row]
+        # One panel resolves about eight standard deviations, of z or of the noise.
+        counts = np.ceil(np.maximum(upper - lower, span / noise) / 8.5).astype(int)
+        window = np.repeat(np.arange(len(row)), counts)
+        length = ((upper - lower) / counts)[window]
+        start = lower[window] + length * (np.arange(len(window)) - (np.cumsum(counts) - counts)[window])
+        row = row[window]
+        centre, spread, target = mean[row, None], deviation[row, None], y[row, None]
 
-            total += weight * integrate_panels(
-                moments, edges[:, :-1].ravel(), edges[:, 1:].ravel(), row, len(y), self.tolerance, floor
-            )
-        return total / (2 * np.pi * noise)
+        def moments(standard: Floats, panel: Indices) -> list[Floats]:
+            exponent = profile.function(centre[panel] + spread[panel] * standard) - target[panel]
+            exponent *= exponent
+            exponent *= -0.5 / self.noise_var
+            exponent -= 0.5 * np.square(standard)
+            density = np.exp(exponent, out=exponent)
+            first = density * standard
+            return [density, first, density - first * standard] if floor is None else [density, first]
+
+        enough = 0.0 if floor is None else floor
+        return integrate_panels(moments, start, start + length, row, len(y), self.tolerance, enough)
 
     def evidence(self, y: ArrayLike, mean: ArrayLike, variance: ArrayLike) -> Evidence:
         y, mean, variance = (np.asarray(a, dtype=float) for a in np.broadcast_arrays(y, mean, variance))
-        flat = self._moments(y.ravel(), mean.ravel(), np.sqrt(variance).ravel(), 2 * _WINDOW, 3, 0.0)
+        flat = self._moments(y.ravel(), mean.ravel(), np.sqrt(variance).ravel(), 2 * _WINDOW, None)
         return Evidence.from_moments(*flat.reshape(3, *y.shape), variance)
 
     def fisher_information(self, mean: Floats, variance: Floats) -> Floats:
+        if self._grid is not None:
+            return self._grid.fisher_information(mean, variance)
         deviation, noise = np.sqrt(variance), np.sqrt(self.noise_var)
         edges, spread = self._outcome_edges_and_spread(mean, deviation)
         # Far below its typical size, the density need not be known to many digits.
-        floor = 0.3 * noise / (noise + spread)
+        floor = 3 * noise / (noise + spread)
 
         def integrand(y: Floats, row: Indices) -> tuple[Floats, Floats]:
-            each = np.repeat(row, y.shape[1])
-            moments = self._moments(y.ravel(), mean[each], deviation[each], _WINDOW, 2, floor[each])
-            density, change = moments.reshape(2, *y.shape)
+            each = np.tile(row, y.shape[1])
+            moments = self._moments(y.T.ravel(), mean[each], deviation[each], _WINDOW, floor[each])
+            density, change = (part.reshape(y.shape[::-1]).T for part in moments)
             return density, change * (change / (density + 1e-300))
 
-        # So too where the information is far below that at the other means.
-        typical = np.minimum(spread / noise, 1.0) ** 2
-        enough = np.array(
-            [0 * typical, 1e-3 * np.median(typical / variance) * variance.clip(max=variance.min() * 1e9)]
-        )
-        mass, information = integrate(integrand, edges, self.tolerance, np.minimum(enough, 1e-3))
+        # So too the information, where it is far below that at the other means with this variance.
+        _, group = np.unique(variance, return_inverse=True)
+        crude = np.minimum(spread / noise, 1.0) ** 2
+        typical = (np.bincount(group, crude) / np.bincount(group))[group]
+        enough = np.array([np.full(len(mean), 3.0), 0.01 * typical])
+        mass, information = integrate(integrand, edges, self.tolerance, enough)
         return self._normalised(mass, information / variance)
 
     def _outcome_edges_and_spread(self, mean: Floats, deviation: Floats) -> tuple[Floats, Floats]:
+        """Edges in y, and roughly the standard deviation of the noiseless outcome."""
         noise, reach = np.sqrt(self.noise_var), _WINDOW * deviation[:, None]
-        images, corners = [], []
+        images, corners, edges = [], [], []
         for _, profile in self._profiles:
-            images.append(profile.function(mean[:, None] + reach * np.array([-1, -0.4, 0, 0.4, 1])))
+            image = profile.function(mean[:, None] + reach * np.array([-1, -0.4, 0, 0.4, 1]))
             places, values = profile.corner_values
             near = np.abs(places - mean[:, None]) < reach
             corners.append(np.where(near, values, np.nan)[:, near.any(axis=0)])
-        bulk, sharp = np.hstack(images), np.hstack(corners)
-        spread = np.max([np.ptp(own[:, 1:4], axis=1) for own in images], axis=0) / (0.8 * _WINDOW)
-        both = np.hstack([bulk, sharp])
-        ends = np.column_stack(
-            [np.nanmin(both, axis=1), np.nanmax(both, axis=1)]
-        ) + _OUTCOME_RANGE * noise * np.array([-1, 1])
-        step = 6.0 * noise
-        around = [lattice(own[:, [0, -1]], noise, 1.0, spacing=6.0) for own in images]
-        edges = merged(ends, step * np.round(bulk / step), lattice(sharp, noise, 6.0, spacing=6.0), *around)
-        return np.clip(edges, ends[:, :1], ends[:, 1:]), spread
+            images.append(image)
+            # Outcomes pile up in a layer as thin as the noise where the function turns or saturates.
+            steps = np.abs(np.diff(image, axis=1))
+            saturated = np.where(steps[:, [0, 3]] < 0.3 * steps[:, [1, 2]], image[:, [0, 4]], np.nan)
+            curved = np.abs(np.diff(image, 2, axis=1)[:, 1:2]) > 2 * noise
+            edges += [image[:, 2:3], np.where(curved, image[:, [1, 3]], np.nan)]
+            edges += [np.hstack([corners[-1], saturated]) + side * noise for side in (-3, 3)]
+        every = np.hstack(images + corners)
+        lowest = np.nanmin(every, axis=1, keepdims=True) - _OUTCOME_RANGE * noise
+        highest = np.nanmax(every, axis=1, keepdims=True) + _OUTCOME_RANGE * noise
+        if len(images) > 1 or any(corner.size > 2 * len(mean) for corner in corners):
+            # Separate bumps need their own feet.
+            edges += [every + side * noise for side in (-_OUTCOME_RANGE, _OUTCOME_RANGE)]
+        inner = merged(*edges)
+        inner[(inner < lowest + 5 * noise) | (inner > highest - 5 * noise)] = np.nan
+        crowded = np.diff(np.floor((inner - lowest) / (4 * noise)), axis=1, prepend=-1.0) == 0
+        spread = np.max([np.ptp(image[:, 1:4], axis=1) for image in images], axis=0) / (0.8 * _WINDOW)
+        return merged(lowest, np.where(crowded, np.nan, inner), highest), spread
 
 
 class NoiselessCurvedChannel(_Profiled):
@@ -170,7 +195,7 @@ class NoiselessCurvedChannel(_Profiled):
         super().__init__(source, profiles)
         profile = profiles[0][1]
         even = source.is_even
-        corners = np.union1d(np.abs(profile.corners), [0.0]) if even else profile.corners
+        corners = np.union1d(profile.corners[profile.corners > 0], [0.0]) if even else profile.corners.copy()
         inward = 1e-9 * np.diff(corners)
         ends = profile.function(np.column_stack([corners[:-1] + inward, corners[1:] - inward]))
         self._direction = np.sign(ends[-1, 1] - ends[0, 0])

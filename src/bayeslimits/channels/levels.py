@@ -19,7 +19,7 @@ _CELLS_PER_CHUNK = 200_000
 class LevelChannel(Channel):
     """z decides the probabilities of the levels. The noise does not depend on z, so one grid in y serves."""
 
-    tolerance = 1e-13
+    tolerance = 1e-12
 
     @property
     def _levels(self) -> tuple[Floats, float]:

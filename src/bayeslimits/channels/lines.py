@@ -32,7 +32,7 @@ def _truncated(
 class LineChannel(AdditiveChannel):
     """φ is a list of segments, which overlap if it is random."""
 
-    tolerance = 1e-13
+    tolerance = 1e-12
     _segments: tuple[Segment, ...]
 
     @classmethod

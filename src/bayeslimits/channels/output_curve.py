@@ -79,14 +79,13 @@ class TabulatedOutputCurve(OutputCurve):
         self.exact, self.tolerance = geometry.exact, channel.tolerance
         self._divergence = 2 if geometry.exact else int(geometry.jumps)
         self._knee = min(geometry.resolution / np.sqrt(power), 1.0)
-        self._size = 24 if channel.tolerance < 1e-9 else 16
+        self._size = 24 if channel.tolerance < 1e-9 else 20
         self._vanishing = self._order_of_vanishing()
         self._table = None
         if self._vanishing is not None:
             length = np.log1p(1 / self._knee)
-            edges = np.linspace(0, length, int(length / 2.5) + 2)
-            if length > 1:
-                edges = np.append(edges, min(0.5, edges[1] / 2))
+            inner = [0.06] * bool(self._vanishing) + [min(0.5, length / 2), 1.6, 3.0, *np.arange(5.0, length, 3)]
+            edges = np.sqrt([0, *(edge for edge in inner if edge < length - 0.3), length])
             try:
                 self._table = Piecewise.fit(
                     self._reduced_precision, edges, 30 * channel.tolerance, size=self._size, max_pieces=120
@@ -112,9 +111,9 @@ class TabulatedOutputCurve(OutputCurve):
         blur = (geometry.widths[near] / root) ** 2
         centres = deviation * geometry.landmarks[near] / root / (1 + blur)
         widths = np.sqrt((spread[:, None] ** 2 + blur) / (1 + blur))
-        radius = 8.5 if self._channel.tolerance < 1e-9 else 6.5
-        bulk = lattice(np.zeros((len(known), 1)), 1.0, radius, spacing=radius / 2)
-        edges = merged(bulk, lattice(centres, widths, radius, spacing=radius / 2))
+        radius, spacing = (8.5, 4.25) if self._channel.tolerance < 1e-9 else (6.5, 3.25)
+        bulk = np.arange(-radius, radius + 1, spacing)
+        edges = merged(bulk, lattice(centres, widths, radius, spacing))
         if geometry.mirrored:
             edges = np.maximum(edges, 0.0)
         return integrate(integrand, edges, self._channel.tolerance)[0] * (2 if geometry.mirrored else 1)
@@ -129,11 +128,13 @@ class TabulatedOutputCurve(OutputCurve):
         first, second, middle = self._average(fisher, known, np.sqrt(1 - known))
         if middle * self._power < 1e-240:
             return None
-        noise = 1e-20 if self._channel.tolerance < 1e-12 else 1e-15
+        noise = 1e-20 if self._channel.tolerance < 1e-11 else 1e-15
         return 0 if blind > noise * middle else max(round(np.log2(second / first)), 1)
 
-    def _reduced_precision(self, position: Floats) -> list[Floats]:
-        # Position 0 is q = 0, where floats are densest; past the knee it is linear in σ.
+    def _reduced_precision(self, root: Floats) -> list[Floats]:
+        # Position 0 is q = 0, where floats are densest; past the knee it is linear in σ. Its square root
+        # crowds the nodes towards q = 0, where r is smooth but its series diverges.
+        position = root**2
         gap = -(1 + self._knee) * np.expm1(-position)
         spread = self._knee * np.expm1(np.log1p(1 / self._knee) - position)
         known = gap * (2 - gap)
@@ -149,7 +150,7 @@ class TabulatedOutputCurve(OutputCurve):
         spread = np.exp(log_spread)
         position = np.log1p(np.exp(log_known) / ((1 + spread) * (spread + self._knee)))
         removed = (self._vanishing or 0) * log_known - self._divergence * log_spread
-        return self._table(position)[0] + removed - log_power
+        return self._table(np.sqrt(position))[0] + removed - log_power
 
     def _information_rate(self, log_error: Floats) -> Floats:
         """dI_out / d ln e."""
@@ -160,7 +161,7 @@ class TabulatedOutputCurve(OutputCurve):
     @cached_property
     def _information_table(self) -> Piecewise:
         assert self._table is not None
-        spreads = self._knee * np.expm1(self._table.edges[-1] - self._table.edges[:-1])
+        spreads = self._knee * np.expm1(self._table.edges[-1] ** 2 - self._table.edges[:-1] ** 2)
         edges = np.log(self._power) + 2 * np.log(np.append(1e-14 * spreads[-1], np.minimum(spreads[::-1], 1)))
         return Piecewise.integral_of(self._information_rate, edges, 30 * self._channel.tolerance)
 

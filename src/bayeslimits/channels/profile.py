@@ -166,16 +166,20 @@ class Profile:
         return (np.interp(values, *table) for table in self._stretches)
 
     def windows(
-        self, lowest: Floats, highest: Floats, centre: Floats, radius: Floats
-    ) -> tuple[Indices, Floats, Floats]:
-        """The intervals within ``radius`` of each ``centre`` that map between two values: row, lower, upper."""
+        self, value: Floats, slack: float, centre: Floats, radius: Floats
+    ) -> tuple[Indices, Floats, Floats, Floats]:
+        """The intervals within ``radius`` of each ``centre`` on which the function is within ``slack`` of ``value``.
+
+        Returns each one's row and two ends, and how much the function changes on it.
+        """
         found = []
         for values, z in self._stretches:
             near = np.abs(centre - (z[0] + z[-1]) / 2) < radius + abs(z[-1] - z[0]) / 2
-            row = np.flatnonzero(near & (highest > values[0]) & (lowest < values[-1]))
-            one, other = np.interp(lowest[row], values, z), np.interp(highest[row], values, z)
+            row = np.flatnonzero(near & (value + slack > values[0]) & (value - slack < values[-1]))
+            one, other = (np.interp(value[row] + side, values, z) for side in (-slack, slack))
             lower = np.maximum(np.minimum(one, other), centre[row] - radius[row])
             upper = np.minimum(np.maximum(one, other), centre[row] + radius[row])
             found.append((row[upper > lower], lower[upper > lower], upper[upper > lower]))
         row, lower, upper = map(np.concatenate, zip(*found, strict=True))
-        return row, lower, upper
+        inward = 1e-6 * (upper - lower)
+        return row, lower, upper, np.abs(self.function(upper - inward) - self.function(lower + inward))

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import functools
+import itertools
+
 import numpy as np
 
 from .directions import Directions
@@ -12,20 +15,43 @@ from .problem import Problem
 SINGLE_BLOCK = 128
 _LEADING_BLOCK = 96
 _NEIGHBOURHOOD = 64
-_PACKED_BLOCK = 40
+_PACKED_BLOCK = 48
+_NEIGHBOURS_PER_ITERATION = 160
 _MOST_ANCHORS = 150
-_LEAST_ANCHOR_PROBABILITY = 0.05
-_LEAST_CORRELATION = 0.45
+_LEAST_ANCHOR_PROBABILITY = 0.1
+_LEAST_CORRELATION = 0.5
 
 
-class Blocks:
-    """The blocks in use, with their Gram matrices at each node of the dense part's grid."""
+class Block:
+    """Some features, with their Gram matrix at each node of the dense part's grid."""
+
+    def __init__(self, members: Indices, problem: Problem, directions: Directions) -> None:
+        self.members, self._directions = members, directions
+        self._raw = problem.design.gram(members)
+        self._grams: dict[int, Floats] = {}
+
+    def gram(self, node: int) -> Floats:
+        """The members' inner products, with the integrated directions removed."""
+        if node not in self._grams:
+            root = np.sqrt(self._directions.removed_at(node))
+            part = self._directions.components[self.members, : root.size] * root
+            self._grams[node] = self._raw - part @ part.T
+        return self._grams[node]
+
+
+class Schedule:
+    """Which blocks each iteration updates: the likeliest features always, the neighbourhoods in turn."""
 
     def __init__(self, problem: Problem, directions: Directions) -> None:
-        self._problem, self._directions = problem, directions
+        self._problem = problem
+        self._block = functools.partial(Block, problem=problem, directions=directions)
         self._neighbours: dict[int, Indices] = {}
         self.covers_everything = problem.free.size <= SINGLE_BLOCK
-        self._use([problem.free] if self.covers_everything and problem.free.size else [])
+        is_single = self.covers_everything and problem.free.size
+        self._turns = itertools.cycle([[self._block(problem.free)] if is_single else []])
+
+    def next_blocks(self) -> list[Block]:
+        return next(self._turns)
 
     def regroup(self, inclusion: Floats) -> None:
         """Build the blocks around the features that have been likely so far."""
@@ -36,21 +62,10 @@ class Blocks:
         anchors = ranked[:_MOST_ANCHORS]
         anchors = anchors[inclusion[anchors] >= min(_LEAST_ANCHOR_PROBABILITY, inclusion[ranked[4]])]
         self._find_neighbours(anchors)
-        leading = ranked[: min(_LEADING_BLOCK, 16 + 2 * anchors.size)]
-        self._use([np.sort(leading), *self._pack(anchors)])
-
-    def grams(self, node: int) -> list[Floats]:
-        """Each block's inner products, with the integrated directions removed."""
-        if node not in self._grams:
-            root = np.sqrt(self._directions.removed_at(node))
-            parts = (self._directions.components[members, : root.size] * root for members in self.members)
-            self._grams[node] = [raw - part @ part.T for raw, part in zip(self._raw, parts, strict=True)]
-        return self._grams[node]
-
-    def _use(self, members: list[Indices]) -> None:
-        self.members = members
-        self._raw = [self._problem.design.gram(block) for block in members]
-        self._grams: dict[int, list[Floats]] = {}
+        leading = self._block(np.sort(ranked[: min(_LEADING_BLOCK, 16 + 2 * anchors.size)]))
+        blocks = [self._block(members) for members in self._pack(anchors)]
+        turns = max(round(sum(block.members.size for block in blocks) / _NEIGHBOURS_PER_ITERATION), 1)
+        self._turns = itertools.cycle([[*blocks[turn::turns], leading] for turn in range(turns)])
 
     def _find_neighbours(self, anchors: Indices) -> None:
         new = np.array([anchor for anchor in anchors if anchor not in self._neighbours], dtype=np.intp)
@@ -66,12 +81,14 @@ class Blocks:
         """Each anchor's neighbourhood, unless a block holds the core of it; small ones share a block."""
         size = _NEIGHBOURHOOD * (2 if anchors.size <= 20 else 1)
         blocks: list[set[int]] = []
-        for anchor in anchors:
+        homes: dict[int, set[int]] = {}
+        for anchor in anchors.tolist():
             close = self._neighbours[anchor][:size].tolist()
             core = close[: max(2, len(close) // 3)]
-            if len(close) < 2 or any(block.issuperset(core) for block in blocks):
+            if len(close) < 2 or (anchor in homes and homes[anchor].issuperset(core)):
                 continue
             if not blocks or len(blocks[-1].union(close)) > _PACKED_BLOCK:
                 blocks.append(set())
             blocks[-1].update(close)
+            homes.update(dict.fromkeys(core, blocks[-1]))
         return [np.array(sorted(block), dtype=np.intp) for block in blocks]

@@ -55,7 +55,8 @@ class Design:
 
     def matvec(self, weights: Floats) -> Floats:
         """The design times ``weights``, in single precision."""
-        if self._is_plain():
+        # The compiled loop skips zeros, and BLAS is the faster where there are few.
+        if self._is_plain() and 2 * np.count_nonzero(weights) > weights.size:
             return (weights.astype(np.float32) @ self.stored(slice(None), dtype=np.float32)).astype(float)
         out = np.zeros(self.samples, dtype=np.float32)
         kernels.combine(self.columns, weights, out)
@@ -112,10 +113,9 @@ class Design:
 
     def norms(self) -> Floats:
         """The squared length of each stored column."""
-        if self.is_sparse:
-            return self._sparse().astype(float).power(2).sum(axis=1)
-        parts = (self.stored(part) for part in chunks(self.features, self.length))
-        return np.concatenate([np.vecdot(part, part) for part in parts])
+        norms = np.empty(self.features)
+        kernels.measure(self.columns, norms)
+        return norms
 
     def _is_plain(self) -> bool:
         return not self.is_sparse and self.columns.values.dtype == np.float32

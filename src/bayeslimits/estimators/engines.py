@@ -81,8 +81,9 @@ def looks_independent(design: Design) -> bool:
     For independent columns each one's squared correlations add up to 1 + (features − 1)/(samples − 1).
     """
     varied = np.count_nonzero(design.peaks)
-    signs = np.random.default_rng(0).choice([-1.0, 1.0], size=(_PROBES, design.features))
-    probes = np.array([design.matvec(row) for row in signs], dtype=np.float32).T
+    rng = np.random.default_rng(0)
+    signs, groups = rng.choice([-1.0, 1.0], design.features), rng.integers(_PROBES, size=design.features)
+    probes = np.array([design.matvec(signs * (groups == group)) for group in range(_PROBES)], np.float32).T
     squares = sum(float(np.sum(products**2)) for _, products in design.inner_products(probes))
-    excess = squares / (_PROBES * varied * design.samples**2) / (1 + (varied - 1) / (design.samples - 1)) - 1
+    excess = squares / (varied * design.samples**2) / (1 + (varied - 1) / (design.samples - 1)) - 1
     return excess < 0.05 + 4 * math.sqrt(4 / (_PROBES * min(design.samples, varied)))

@@ -51,7 +51,7 @@ def fit_gamp(
     # A classifier's unit is its latent noise.
     unit = noise if problem.is_binary else 1.0
     scores = _ScalarChannel(
-        *histogram(slab.scores), state.precision, total, likelihood.log_variance_error, problem.is_binary
+        *histogram(slab.scores), state.precision, total, likelihood.log_variance_error, design.samples, problem.is_binary
     )
     posterior = IndependentPosterior(
         mean=state.mean / math.sqrt(unit),
@@ -77,6 +77,7 @@ class _ScalarChannel:
     precision: float
     total_variance: float
     log_variance_error: float
+    samples: int
     is_binary: bool
 
     def draw(self, size: int, rng: np.random.Generator) -> Hyperparameters:
@@ -113,7 +114,7 @@ class _ScalarChannel:
             spikes = np.exp(log_spikes)
             log_weights[i] = (special.log_expit(-odds) - log_spikes) @ self.counts
             errors[i] = ((1 - spikes) * kept * (1 + spikes * kept * self.points**2)) @ self.counts
-        log_weights += hyperpriors.log_odds_log_prior(log_odds, features)[:, None]
+        log_weights += hyperpriors.log_odds_log_prior(log_odds, features, self.samples)[:, None]
         log_weights -= (log_slabs + hyperpriors.TYPICAL_SQUARED_SCORE / slabs) / 2
         room = np.log(self.total_variance * self.precision / errors) / self.log_variance_error
         return log_weights + special.log_ndtr(room), errors

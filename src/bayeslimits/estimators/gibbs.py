@@ -22,8 +22,9 @@ _WARM_UP_SHARE = 0.25
 _MOST_DRAWS_PER_BATCH = 80
 # Bounds on the Monte Carlo error of an inclusion probability: the aim for a cheap chain, the aim for a
 # costly one, and the error past which a chain that has run out of iterations has not converged.
-_FINE_ERROR, _COARSE_ERROR, _TOLERABLE_ERROR = 0.02, 0.07, 0.12
-_CHEAP_EFFORT = 1.2e9
+_FINE_ERROR, _COARSE_ERROR, _TOLERABLE_ERROR = 0.01, 0.04, 0.08
+_CHEAP_EFFORT = 6e8
+_SIZE_WEIGHT = 0.5
 
 
 class Batch(NamedTuple):
@@ -42,7 +43,7 @@ def fit_gibbs(
 ) -> SampledPosterior:
     """Sample the posterior, calling ``advance`` with the number of iterations just done."""
     limit = max_iter or DEFAULT_ITERATIONS
-    effort_per_iteration = 1e6 + problem.design.samples * problem.design.features
+    entries = problem.design.samples * problem.design.features
     problem = problem.compressed()
     sampler = Sampler(problem, rng)
     batches: list[Batch] = []
@@ -54,13 +55,14 @@ def fit_gibbs(
         batches = [batch for batch in batches[:-1] if batch.start >= _WARM_UP_SHARE * done] + batches[-1:]
         if done >= min(_LEAST_ITERATIONS, limit):
             error = _monte_carlo_error(batches)
-            aim = _FINE_ERROR * done * effort_per_iteration / _CHEAP_EFFORT
+            effort = done * (1e6 + entries + 5e4 * batches[-1].inclusion.sum())
+            aim = _FINE_ERROR * effort / _CHEAP_EFFORT
             if error <= min(max(aim, _FINE_ERROR), _COARSE_ERROR):
                 break
         if done >= next_focus:
             # Ever more rarely, so that the adaptation does not bias the averages.
             sampler.focus(_average(batches, "inclusion"))
-            next_focus = 2 * done
+            next_focus = 3 * done
     return _summarize(sampler, batches, done, error <= _TOLERABLE_ERROR, rng)
 
 
@@ -91,19 +93,25 @@ def _monte_carlo_error(batches: list[Batch]) -> float:
     first, _, last = np.array_split(trace, 3)
     if abs(first.mean() - last.mean()) > 1.5 * last.std() + 0.02:
         return math.inf
-    likely = np.flatnonzero(_average(batches, "inclusion") > 0.01)
-    spread = np.std([batch.inclusion[likely] for batch in batches], axis=0, ddof=1)
-    return float(spread.max(initial=0)) / math.sqrt(len(batches))
+    inclusion = _average(batches, "inclusion")
+    likely = np.flatnonzero(inclusion > 0.01)
+    variances = np.var([batch.inclusion[likely] for batch in batches], axis=0, ddof=1) / len(batches)
+    inclusion_error = math.sqrt(variances @ inclusion[likely] / max(inclusion.sum(), 1))
+    # Many small effects that come and go slowly hardly move any one probability, but do move the fit.
+    sizes = [np.log1p([draw.support.size for draw in batch.draws]).mean() for batch in batches]
+    return max(inclusion_error, _SIZE_WEIGHT * float(np.std(sizes, ddof=1)) / math.sqrt(len(batches)))
 
 
 def _summarize(
     sampler: Sampler, batches: list[Batch], iterations: int, converged: bool, rng: np.random.Generator
 ) -> SampledPosterior:
-    problem = sampler.problem
+    problem, directions = sampler.problem, sampler.directions
     draws = [draw for batch in batches for draw in batch.draws]
-    sparsity, slab_ratio, dense_ratio, noise = np.array([draw[3:7] for draw in draws]).T
+    recorded = [(draw.sparsity, draw.slab_ratio, draw.dense_ratio, draw.noise_variance) for draw in draws]
+    sparsity, slab_ratio, dense_ratio, noise = np.array(recorded).T
     sampled = Hyperparameters(sparsity, slab_ratio * noise, dense_ratio * noise, noise)
-    coefficients = _coefficient_draws(problem, sampler.directions, draws, sampled.dense_variance, rng)
+    unseen_variance = sampled.dense_variance / max(problem.free.size, 1)
+    coefficients = _coefficient_draws(problem, directions, draws, unseen_variance, rng)
     inclusion = _average(batches, "inclusion")
     inclusion[problem.forced] = 1
     # A feature that was never drawn is still uncertain.
@@ -130,7 +138,7 @@ def _coefficient_draws(
     problem: Problem,
     directions: Directions,
     draws: list[Draw],
-    dense_variance: Floats,
+    unseen_variance: Floats,
     rng: np.random.Generator,
 ) -> CoefficientDraws:
     """Turn the amplitudes along the integrated directions back into coefficients."""
@@ -142,11 +150,11 @@ def _coefficient_draws(
 
     unseen = np.zeros(design.features)
     loadings, factors = np.empty((design.features, 0)), np.empty((len(draws), 0))
-    if dense_variance.any():
-        unseen[problem.free] = dense_variance.mean() / problem.free.size
+    if unseen_variance.any():
+        unseen[problem.free] = unseen_variance.mean()
         loadings = _dense_loadings(problem, directions)
         shape = (len(draws), loadings.shape[1] - directions.spectrum.size)
-        from_prior = rng.standard_normal(shape) * np.sqrt(dense_variance / problem.free.size)[:, None]
+        from_prior = rng.standard_normal(shape) * np.sqrt(unseen_variance)[:, None]
         factors = np.hstack([amplitudes[:, fixed_count:] / np.sqrt(directions.spectrum), from_prior])
 
     leaked = factors @ (loadings.T @ directions.components[:, :fixed_count])

@@ -8,18 +8,18 @@ from scipy import special
 from .kernels import Floats
 
 #: The slab's variance has an inverse-gamma prior worth one effect with this squared z-score.
-TYPICAL_SQUARED_SCORE = 10.0
+TYPICAL_SQUARED_SCORE = 5.0
 #: In a classifier, the prior variance of the intercept and of each direction of the covariates. A flat
 #: prior would leave no posterior when they separate the classes.
 BINARY_FIXED_VARIANCE = 25.0
-_BINARY_LARGEST_SLAB = 25.0
-_LARGEST_SQUARED_SCORE = 1e12
-_NO_DENSE_PART = 0.75
-
-
-def largest_slab_ratio(samples: int, is_binary: bool) -> float:
-    """Where the slab's prior is cut off: noiseless data would send its variance to infinity."""
-    return _BINARY_LARGEST_SLAB if is_binary else _LARGEST_SQUARED_SCORE / samples
+#: The slab's prior is cut off at this squared z-score, as noiseless data would send it to infinity.
+LARGEST_SQUARED_SCORE = 1e12
+#: In a classifier it also falls off exponentially on this scale, so that a feature which separates a few
+#: samples by chance is not taken for the whole truth.
+BINARY_SLAB_SCALE = 1.0
+_POWER=2
+_KK=4
+_NO_DENSE_PART = 0.5
 
 
 def log_odds_grid(features: int, nodes: int = 256) -> Floats:
@@ -28,16 +28,23 @@ def log_odds_grid(features: int, nodes: int = 256) -> Floats:
     return np.linspace(-edge, edge, nodes)
 
 
-def log_odds_log_prior(log_odds: Floats, features: float) -> Floats:
-    """The log density that gives the expected number K of effects a density proportional to 1/(1 + K)²."""
+def log_odds_log_prior(log_odds: Floats, features: float, samples: int) -> Floats:
+    """The log density under which the expected number K of effects has density ∝ 1/((1 + K)(1 + K/K₀)).
+
+    Every order of magnitude is equally likely up to K₀, which is about as many as the data could resolve.
+    """
     sparsity = special.expit(log_odds)
-    return np.log(sparsity * (1 - sparsity)) - 2 * np.log1p(sparsity * features)
+    effects, resolvable = sparsity * features, max(1, min(samples / _KK, features / 10))
+    return np.log(sparsity * (1 - sparsity)) - np.log1p(effects) - np.log1p(effects / resolvable)
 
 
 def dense_grid(is_binary: bool) -> tuple[Floats, Floats]:
-    """Ratios of the dense part's variance to the noise's, starting with 0, and their log prior weights."""
-    ratios = np.geomspace(0.1, 1e2, 13) if is_binary else np.geomspace(0.1, 1e4, 21)
-    weights = ratios / (1 + ratios) ** 2
+    """Ratios of the dense part's variance to the noise's, starting with 0, and their log prior weights.
+
+    Where there is a dense part, its share of the two variances is uniform.
+    """
+    ratios = np.geomspace(0.2, 1e3, 16) if is_binary else np.geomspace(0.2, 1e4, 20)
+    weights = ratios / (1 + ratios) ** _POWER
     weights *= (1 - _NO_DENSE_PART) / weights.sum()
     return np.append(0.0, ratios), np.log(np.append(_NO_DENSE_PART, weights))
 

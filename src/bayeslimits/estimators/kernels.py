@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
 Indices = NDArray[np.intp]
+Array = NDArray[Any]
 
 # Sums may be reordered, so that they vectorise; NaN and infinity keep their meaning.
 compiled = numba.njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract"})
@@ -23,7 +24,7 @@ compiled = numba.njit(cache=True, nogil=True, error_model="numpy", fastmath={"re
 class Columns(NamedTuple):
     """Column ``j`` is ``steps[j] * values[starts[j]:starts[j + 1]]``; ``rows`` is empty unless sparse."""
 
-    values: NDArray[Any]
+    values: Array
     starts: Indices
     rows: NDArray[np.uint32]
     steps: Floats
@@ -53,77 +54,82 @@ class Conditions(NamedTuple):
     noise_variance: float
 
 
+# The innermost helpers take whole arrays and unsigned positions. A slice or a tuple of arrays would be
+# reference-counted at each call, which costs as much as a short column does.
+
+
 @compiled
-def _inner(left: NDArray[Any], right: NDArray[Any]) -> Any:
-    total = right.dtype.type(0)
-    for i in range(left.size):
-        total += right.dtype.type(left[i]) * right[i]
+def _column_inner(values: Array, rows: Array, start: int, stop: int, vector: Array) -> float:
+    total, first = vector.dtype.type(0), np.uintp(start)
+    if rows.size == 0:
+        for i in range(np.uintp(stop - start)):
+            total += vector.dtype.type(values[first + i]) * vector[i]
+    else:
+        for i in range(first, np.uintp(stop)):
+            total += values[i] * vector[rows[i]]
     return total
 
 
 @compiled
-def _add_multiple(target: NDArray[Any], factor: float, source: NDArray[Any]) -> None:
-    rounded = target.dtype.type(factor)
-    for i in range(source.size):
-        target[i] += rounded * target.dtype.type(source[i])
-
-
-@compiled
-def _column_inner(columns: Columns, j: int, vector: NDArray[Any]) -> float:
-    start, stop = columns.starts[j], columns.starts[j + 1]
-    if columns.rows.size == 0:
-        return columns.steps[j] * _inner(columns.values[start:stop], vector)
-    total = 0.0
-    for i in range(start, stop):
-        total += columns.values[i] * vector[columns.rows[i]]
-    return columns.steps[j] * total
-
-
-@compiled
-def _add_column(target: NDArray[Any], factor: float, columns: Columns, j: int) -> None:
-    start, stop = columns.starts[j], columns.starts[j + 1]
-    factor *= columns.steps[j]
-    if columns.rows.size == 0:
-        _add_multiple(target, factor, columns.values[start:stop])
+def _add_column(values: Array, rows: Array, start: int, stop: int, factor: float, target: Array) -> None:
+    rounded, first = target.dtype.type(factor), np.uintp(start)
+    if rows.size == 0:
+        for i in range(np.uintp(stop - start)):
+            target[i] += rounded * target.dtype.type(values[first + i])
     else:
-        for i in range(start, stop):
-            target[columns.rows[i]] += factor * columns.values[i]
+        for i in range(first, np.uintp(stop)):
+            target[rows[i]] += rounded * values[i]
 
 
 @compiled
 def project(columns: Columns, vector: NDArray[np.float32], out: Floats) -> None:
     """Write each column's inner product with ``vector`` to ``out``."""
+    values, starts, rows, steps = columns
     for j in range(out.size):
-        out[j] = _column_inner(columns, j, vector)
+        out[j] = steps[j] * _column_inner(values, rows, starts[j], starts[j + 1], vector)
 
 
 @compiled
 def combine(columns: Columns, weights: Floats, out: NDArray[np.float32]) -> None:
     """Add the weighted sum of the columns to ``out``."""
-    # Backwards, to start with the columns that `project` has just left in the processor's cache.
-    for j in range(weights.size - 1, -1, -1):
+    values, starts, rows, steps = columns
+    for j in range(weights.size):
         if weights[j] != 0:
-            _add_column(out, weights[j], columns, j)
+            _add_column(values, rows, starts[j], starts[j + 1], steps[j] * weights[j], out)
+
+
+@compiled
+def measure(columns: Columns, out: Floats) -> None:
+    """Write each column's squared length to ``out``."""
+    values, starts, _, steps = columns
+    for j in range(out.size):
+        total = 0.0
+        for i in range(np.uintp(starts[j]), np.uintp(starts[j + 1])):
+            total += np.float64(values[i]) * np.float64(values[i])
+        out[j] = steps[j] * steps[j] * total
 
 
 @compiled
 def _set_coefficient(columns: Columns, chain: Chain, components: Floats, j: int, value: float) -> None:
+    values, starts, rows, steps = columns
     change = chain.coefficients[j] - value
-    if change != 0:
-        chain.coefficients[j] = value
-        _add_column(chain.residual, change, columns, j)
-        _add_multiple(chain.projection, change, components[j])
+    chain.coefficients[j] = value
+    _add_column(values, rows, starts[j], starts[j + 1], steps[j] * change, chain.residual)
+    projection = chain.projection
+    for i in range(projection.size):
+        projection[i] += change * components[j, i]
 
 
 @compiled
-def _tally(chain: Chain, given: Conditions, j: int, field: float, precision: float) -> float:
+def _tally(tallies: Floats, j: int, field: float, precision: float, given: tuple[float, ...]) -> float:
     """Record and return the chance that feature ``j`` is non-zero, given its Gaussian likelihood."""
-    mean = field / precision
-    odds_against = math.exp(-given.prior_log_odds - 0.5 * mean * field / given.noise_variance)
-    probability = 1 / (1 + odds_against * math.sqrt(given.slab_ratio * precision))
-    chain.tallies[j, 0] += 1
-    chain.tallies[j, 1] += probability
-    chain.tallies[j, 2] += probability * (mean * mean + given.noise_variance / precision)
+    prior_log_odds, slab_ratio, noise = given
+    variance = 1 / precision
+    odds_against = math.exp(max(-prior_log_odds - field * field * variance * (0.5 / noise), -100.0))
+    probability = 1 / (1 + odds_against * math.sqrt(slab_ratio * precision))
+    tallies[j, 0] += 1
+    tallies[j, 1] += probability
+    tallies[j, 2] += probability * variance * (field * field * variance + noise)
     return probability
 
 
@@ -135,21 +141,23 @@ def scan(
 
     ``draws`` has a row of uniform and a row of standard normal numbers, one for each feature.
     """
+    values, starts, rows, steps = columns
+    coefficients, residual, projection, tallies = chain
+    components, removed, prior_log_odds, slab_ratio, noise = given
     for turn in range(features.size):
         j = features[turn]
-        field, norm = _column_inner(columns, j, chain.residual), norms[j]
-        components = given.components[j]
-        for i in range(given.removed.size):
-            weighted = components[i] * given.removed[i]
-            field -= weighted * chain.projection[i]
-            norm -= weighted * components[i]
+        field, norm = steps[j] * _column_inner(values, rows, starts[j], starts[j + 1], residual), norms[j]
+        for i in range(removed.size):
+            weighted = components[j, i] * removed[i]
+            field -= weighted * projection[i]
+            norm -= weighted * components[j, i]
         norm = max(norm, 0.0)
-        field += norm * chain.coefficients[j]
-        precision = norm + 1 / given.slab_ratio
-        value = 0.0
-        if draws[0, turn] < _tally(chain, given, j, field, precision):
-            value = field / precision + draws[1, turn] * math.sqrt(given.noise_variance / precision)
-        _set_coefficient(columns, chain, given.components, j, value)
+        field += norm * coefficients[j]
+        precision, value = norm + 1 / slab_ratio, 0.0
+        if draws[0, turn] < _tally(tallies, j, field, precision, (prior_log_odds, slab_ratio, noise)):
+            value = field / precision + draws[1, turn] * math.sqrt(noise / precision)
+        if value != coefficients[j]:
+            _set_coefficient(columns, chain, components, j, value)
 
 
 @compiled
@@ -161,15 +169,16 @@ def _toggle(table: Floats, active: NDArray[np.bool_], j: int) -> None:
     """
     inverse = 1 / table[j, j]
     signed = -inverse if active[j] else inverse
-    pivot_row = table[j]
+    pivot_row = table[j].copy()
     for i in range(active.size):
-        if i != j:
-            entry = table[i, j]
-            _add_multiple(table[i], -entry * inverse, pivot_row)
-            table[i, j] = entry * signed
-    for i in range(pivot_row.size):
-        pivot_row[i] *= signed
-    pivot_row[j] = -inverse
+        entry = table[i, j]
+        factor = entry * inverse
+        for other in range(pivot_row.size):
+            table[i, other] -= factor * pivot_row[other]
+        table[i, j] = entry * signed
+    for other in range(pivot_row.size):
+        table[j, other] = pivot_row[other] * signed
+    table[j, j] = -inverse
     active[j] = not active[j]
 
 
@@ -216,36 +225,45 @@ def _fill_table(
     columns: Columns, chain: Chain, given: Conditions, members: Indices, gram: Floats, table: Floats
 ) -> None:
     """The block's normal equations, with its own coefficients put back into the residual."""
+    values, starts, rows, steps = columns
+    coefficients, residual, projection, _ = chain
+    components, removed, _, slab_ratio, _ = given
     size = members.size
+    own = np.empty(size)
+    for i in range(size):
+        own[i] = coefficients[members[i]]
     for i in range(size):
         j = members[i]
-        field = _column_inner(columns, j, chain.residual)
-        components = given.components[j]
-        for other in range(given.removed.size):
-            field -= components[other] * given.removed[other] * chain.projection[other]
+        field = steps[j] * _column_inner(values, rows, starts[j], starts[j + 1], residual)
+        for other in range(removed.size):
+            field -= components[j, other] * removed[other] * projection[other]
         for other in range(size):
             table[i, other] = gram[i, other]
-            field += gram[i, other] * chain.coefficients[members[other]]
-        table[i, i] += 1 / given.slab_ratio
+            field += gram[i, other] * own[other]
+        table[i, i] += 1 / slab_ratio
         table[i, size] = field
 
 
 @compiled
 def _draw_active(table: Floats, active: NDArray[np.bool_], noise: float, normals: Floats) -> None:
-    """Replace the last column by a joint draw of the coefficients, one conditional at a time."""
-    size = active.size
+    """Replace the last column by a joint draw of the coefficients, through a Cholesky factor."""
+    size, count = active.size, 0
+    chosen, factor = np.empty(size, dtype=np.intp), np.empty((size, size))
     for j in range(size):
         if not active[j]:
             table[j, size] = 0.0
-        elif table[j, j] < 0:
-            # With minus the deviation in the pivot's last entry, one row operation conditions
-            # both the covariances and the mean of a later coefficient.
-            mean, deviation = table[j, size], normals[j] * math.sqrt(-noise * table[j, j])
-            table[j, size] = -deviation
-            for i in range(j + 1, size):
-                if active[i]:
-                    _add_multiple(table[i, j + 1 :], -table[j, i] / table[j, j], table[j, j + 1 :])
-            table[j, size] = mean + deviation
+            continue
+        chosen[count] = j
+        for column in range(count + 1):
+            entry = -table[j, chosen[column]]
+            for earlier in range(column):
+                entry -= factor[count, earlier] * factor[column, earlier]
+            if column == count:
+                factor[count, column] = math.sqrt(max(entry, 0.0))
+            else:
+                factor[count, column] = entry / factor[column, column] if factor[column, column] else 0.0
+            table[j, size] += math.sqrt(noise) * factor[count, column] * normals[chosen[column]]
+        count += 1
 
 
 @compiled
@@ -256,23 +274,26 @@ def update_block(
 
     ``draws`` has three rows of uniform and a row of standard normal numbers, one for each member.
     """
-    size = members.size
+    coefficients, _, _, tallies = chain
+    components, _, prior_log_odds, slab_ratio, noise = given
+    size, count = members.size, 0
     table, active = np.empty((size, size + 1)), np.zeros(size, dtype=np.bool_)
     _fill_table(columns, chain, given, members, gram, table)
     for i in range(size):
-        if chain.coefficients[members[i]] != 0:
+        if coefficients[members[i]] != 0:
             _toggle(table, active, i)
-    count = 0
     for i in range(size):
         precision, field = table[i, i], table[i, size]
         if active[i]:
             precision, field = -1 / precision, -field / precision
-        precision = max(precision, 1 / given.slab_ratio)
-        if (draws[0, i] < _tally(chain, given, members[i], field, precision)) != active[i]:
+        precision = max(precision, 1 / slab_ratio)
+        probability = _tally(tallies, members[i], field, precision, (prior_log_odds, slab_ratio, noise))
+        if (draws[0, i] < probability) != active[i]:
             _toggle(table, active, i)
         count += active[i]
-    for move in range(min(2 * count, size, 24)):
-        _relocate(table, active, given.noise_variance, draws[1, move], draws[2, move])
-    _draw_active(table, active, given.noise_variance, draws[3])
+    for move in range(min(2 * count, size, 32)):
+        _relocate(table, active, noise, draws[1, move], draws[2, move])
+    _draw_active(table, active, noise, draws[3])
     for i in range(size):
-        _set_coefficient(columns, chain, given.components, members[i], table[i, size])
+        if table[i, size] != coefficients[members[i]]:
+            _set_coefficient(columns, chain, components, members[i], table[i, size])

@@ -100,13 +100,14 @@ class CoefficientDraws:
         return self.sparse_part.mean(axis=0) + self.loadings @ self.factors.mean(axis=0)
 
     def variance(self) -> Floats:
-        variance = self.unseen_variance()
+        count = len(self.factors)
+        root = np.linalg.qr(self.factors[self.factors.any(axis=1)], mode="r")
+        spread = self.loadings @ root.T
+        seen = np.vecdot(spread, spread) / count - (self.loadings @ self.factors.mean(axis=0)) ** 2
         drawn = np.flatnonzero(np.diff(self.sparse_part.indptr))
-        centred = self.factors - self.factors.mean(axis=0)
-        seen = np.vecdot(self.loadings @ (centred.T @ centred), self.loadings) / len(centred)
-        for part in chunks(drawn.size, len(centred), 2**19):
+        for part in chunks(drawn.size, count, 2**19):
             seen[drawn[part]] = self.of(drawn[part]).var(axis=0)
-        return variance + np.maximum(seen, 0)
+        return self.unseen_variance() + np.maximum(seen, 0)
 
     def unseen_variance(self) -> Floats:
         return self.unseen * np.maximum(1 - np.vecdot(self.loadings, self.loadings), 0)

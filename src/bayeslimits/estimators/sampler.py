@@ -9,7 +9,7 @@ import numpy as np
 from scipy import special
 
 from . import hyperpriors, kernels
-from .blocks import Blocks
+from .blocks import Schedule
 from .directions import find_directions
 from .kernels import Floats, Indices
 from .problem import Problem
@@ -42,14 +42,13 @@ class Sampler:
         self.problem, self._rng = problem, rng
         design = problem.design
         self.directions = find_directions(problem)
-        self._blocks = Blocks(problem, self.directions)
+        self._schedule = Schedule(problem, self.directions)
         self._norms = design.norms()
         self._log_odds_grid = hyperpriors.log_odds_grid(problem.free.size)
-        self._log_odds_prior = hyperpriors.log_odds_log_prior(self._log_odds_grid, problem.free.size)
+        self._log_odds_prior = hyperpriors.log_odds_log_prior(self._log_odds_grid, problem.free.size, design.samples)
         self._log_odds_prior += problem.free.size * special.log_expit(-self._log_odds_grid)
         flat_directions = 0 if problem.is_binary else self.directions.fixed_count
         self._degrees_of_freedom = max(design.samples - flat_directions, 1)
-        self._largest_slab = hyperpriors.largest_slab_ratio(design.samples, problem.is_binary)
 
         self._outcome = problem.outcome.copy()
         projection = self._outcome @ self.directions.vectors
@@ -62,7 +61,7 @@ class Sampler:
 
     def focus(self, inclusion: Floats) -> None:
         """From now on, spend most of the effort around the features that are likely."""
-        self._blocks.regroup(inclusion)
+        self._schedule.regroup(inclusion)
         features = self.problem.free.size
         cheap = _CHEAP_SCAN_OPERATIONS / (self.problem.design.samples + 200)
         width = max(features / _SCANS_PER_PASS, cheap, 8 * inclusion.sum())
@@ -78,12 +77,9 @@ class Sampler:
         noise = self._rng.standard_normal(removed.size) * np.sqrt(self._noise * removed)
         amplitudes = removed * self.chain.projection + noise
         if self.problem.is_binary:
-            # The labels say nothing of the scale, so drawing the noise and dividing it out is a valid
-            # move, and one that the latent outcome alone would make very slowly.
-            shrink = 1 / math.sqrt(self._noise)
-            values, amplitudes = values * shrink, amplitudes * shrink
+            scale = self._update_latent_outcome(amplitudes)
+            values, amplitudes = values * scale, amplitudes * scale
             self.chain.coefficients[support] = values
-            self._update_latent_outcome(shrink, amplitudes)
             share = 1 / self._outcome.var()
         else:
             share = self._noise
@@ -97,16 +93,16 @@ class Sampler:
         given = kernels.Conditions(
             directions.components, removed, self._log_odds, self._slab_ratio, self._noise
         )
-        if not self._blocks.covers_everything:
+        if not self._schedule.covers_everything:
             stop = self._scan_start + self._scan_width
             features = self.problem.free[self._scan_start : stop]
             self._scan_start = stop if stop < self.problem.free.size else 0
             draws = np.array([rng.random(features.size), rng.standard_normal(features.size)])
             kernels.scan(columns, self._norms, self.chain, given, features, draws)
-        for members, gram in zip(self._blocks.members, self._blocks.grams(self._node), strict=True):
-            draws = rng.random((4, members.size))
+        for block in self._schedule.next_blocks():
+            draws = rng.random((4, block.members.size))
             rng.standard_normal(out=draws[3])
-            kernels.update_block(columns, self.chain, given, members, gram, draws)
+            kernels.update_block(columns, self.chain, given, block.members, block.gram(self._node), draws)
 
     def _update_hyperparameters(self, count: int, power: float) -> None:
         """Draw the sparsity; the dense part with the noise integrated out; the noise; the slab."""
@@ -126,17 +122,44 @@ class Sampler:
 
         shape = (1 + count) / 2
         scale = (hyperpriors.TYPICAL_SQUARED_SCORE / samples + power / self._noise) / 2
-        allowed = special.gammaincc(shape, scale / self._largest_slab)
+        largest = hyperpriors.LARGEST_SQUARED_SCORE / samples
+        if self.problem.is_binary:
+            # A slice under the exponential tail.
+            largest = self._slab_ratio + hyperpriors.BINARY_SLAB_SCALE * self._rng.standard_exponential()
+        allowed = special.gammaincc(shape, scale / largest)
         gamma = special.gammainccinv(shape, allowed * (1 - for_slab))
-        self._slab_ratio = float(scale / gamma) if allowed > 1e-200 else self._largest_slab
+        self._slab_ratio = float(scale / gamma) if allowed > 1e-200 else largest
 
-    def _update_latent_outcome(self, shrink: float, amplitudes: Floats) -> None:
-        """Draw each latent outcome from its Gaussian, cut at 0 on its label's side (Albert and Chib 1993)."""
+    def _update_latent_outcome(self, amplitudes: Floats) -> float:
+        """Rescale the fit and draw each latent outcome (Albert and Chib 1993); return the factor used."""
         labels, vectors, residual = self.problem.outcome, self.directions.vectors, self.chain.residual
-        sparse_fit = shrink * (self._outcome - residual)
-        margin = labels * (sparse_fit + vectors @ amplitudes)
-        log_tail = special.log_ndtr(margin) - self._rng.standard_exponential(labels.size)
-        self._outcome = labels * (margin - special.ndtri_exp(log_tail))
-        np.subtract(self._outcome, sparse_fit, out=residual)
+        sparse_fit = self._outcome - residual
+        # The labels say nothing of the latent outcome's scale, so the noise just drawn is divided out.
+        scale, self._noise = 1 / math.sqrt(self._noise), 1.0
+        margins = scale * labels * (sparse_fit + vectors @ amplitudes)
+        stretch, log_masses = self._stretch(margins, scale * amplitudes)
+        scale, margins = scale * stretch, margins * stretch
+        log_tails = log_masses - self._rng.standard_exponential(labels.size)
+        self._outcome = labels * (margins - special.ndtri_exp(log_tails))
+        np.subtract(self._outcome, scale * sparse_fit, out=residual)
         self.chain.projection[:] = residual @ vectors
-        self._noise = 1.0
+        return scale
+
+    def _stretch(self, margins: Floats, amplitudes: Floats) -> tuple[float, Floats]:
+        """A Metropolis move on the size of the whole fit, which the latent outcomes would hold in place.
+
+        Returns the factor, and the log probability of each label after the move.
+        """
+        removed = self.directions.removed_at(self._node)
+        log_stretch = self._rng.standard_normal() * 0.5 * 0.1 ** self._rng.random()
+        stretch, threshold = math.exp(log_stretch), -self._rng.standard_exponential()
+        before, after = special.log_ndtr(margins), special.log_ndtr(stretch * margins)
+        slab, prior_scale = self._slab_ratio, hyperpriors.TYPICAL_SQUARED_SCORE / margins.size
+        power = amplitudes[: removed.size] ** 2 @ (1 / removed - 1)
+        log_ratio = after.sum() - before.sum() + (removed.size - 1) * log_stretch
+        log_ratio -= (power * (stretch**2 - 1) + prior_scale / slab * (stretch**-2 - 1)) / 2
+        log_ratio -= slab * (stretch**2 - 1) / hyperpriors.BINARY_SLAB_SCALE
+        if log_ratio < threshold:
+            return 1.0, before
+        self._slab_ratio *= stretch**2
+        return stretch, after

@@ -94,7 +94,7 @@ def _relevant_grid(fields: FieldCounts, n: int, scale: float, shift: float) -> F
     """
     reach = math.ceil((n * scale + _TAIL) / _STEP)
     if reach < 64:
-        return _STEP * np.arange(-reach, reach + 1)
+        return _STEP * np.arange(-reach, reach + 1, dtype=float)
     stride = math.isqrt(reach) // 2
     marks = stride * np.arange(-(reach // stride) - 1, reach // stride + 2)
     coarse = _STEP * marks

@@ -86,8 +86,7 @@ class Piecewise:
             rounding = 4 * _EPSILON * np.abs(series[..., 1]) * np.minimum(np.abs(middle) / half, 1e12)
             series[..., 0] += values[..., 0]
             allowed = tolerance * scale(lower, np.abs(values).max(axis=2)) + rounding + 1e-320
-            excess = np.minimum(np.abs(series[..., -3:]).max(axis=2), 1e200 * np.minimum(allowed, 1e100))
-            excess = (excess / allowed).max(axis=0)
+            excess = (np.minimum(np.abs(series[..., -3:]).max(axis=2), 1e30 * allowed) / allowed).max(axis=0)
             stalled = (excess <= _NOISE_ALLOWANCE) & (excess > 0.6 * parent_excess)
             done = (excess <= 1) | stalled | (2 * half <= narrowest)
             kept_lower.append(lower[done])

@@ -23,8 +23,8 @@ PROJECTION = np.column_stack(
 
 _CHUNK = 640  # panels per call: the integrand's temporaries stay in cache
 _MAX_ROUNDS = 70
-# The rule is exact to twice the degree it can see. The estimate credits no more than this of that gain.
-_MAX_GAIN = 1e4
+# Rounding in an integrand cannot be halved away; this much of it, relative to the tolerance, is accepted.
+_NOISE_ALLOWANCE = 1e4
 
 
 def integrate(function: Integrand, edges: Floats, tolerance: float, floor: ArrayLike = 0.0) -> Floats:
@@ -55,6 +55,7 @@ def integrate_panels(
     sum of an owner's absolute panel integrals plus ``floor``.
     """
     source = np.arange(len(lower))
+    noise = min(_NOISE_ALLOWANCE * tolerance, 1e-7)
     budget = 200 * len(lower) + 20_000
     total: Floats | float = 0.0
     magnitude = np.asarray(floor, dtype=float)
@@ -62,7 +63,7 @@ def integrate_panels(
         value, tail, error = _apply_rule(function, lower, upper, source)
         size, owners = np.abs(value), owner[source]
         scale = magnitude + _sum_by(owners, size, count)
-        resolved = (error <= tolerance * scale[:, owners]) | (tail <= _MAX_GAIN * tolerance * size)
+        resolved = (error <= tolerance * scale[:, owners]) | (tail <= noise * size)
         done = resolved.all(axis=0)
         if done.all():
             return total + _sum_by(owners, value, count)
@@ -92,13 +93,17 @@ def _apply_rule(
     parts = []
     for start in range(0, max(len(lower), 1), _CHUNK):
         chunk = slice(start, start + _CHUNK)
-        components = function(middle[chunk, None] + half[chunk, None] * NODES, source[chunk])
+        # Stored node by node, so that broadcasting a panel's parameters runs along memory.
+        components = function((NODES[:, None] * half[chunk] + middle[chunk]).T, source[chunk])
         parts.append([PROJECTION.T @ component.T for component in components])
     projected = np.concatenate(parts, axis=2) * half
-    sizes = np.abs(projected[:, 1:])
-    previous, tail = sizes[:, 0] + sizes[:, 1], sizes[:, 2] + sizes[:, 3]
-    decay = np.square(np.square(tail / (np.maximum(previous, tail) + 1e-320)))
-    return projected[:, 0], tail, tail * np.maximum(decay, 1 / _MAX_GAIN)
+    sizes = np.abs(projected)
+    previous, tail = sizes[:, 1] + sizes[:, 2], sizes[:, 3] + sizes[:, 4]
+    previous = np.maximum(previous, tail) + 1e-320
+    # The rule is exact to twice the degree it can see. That gain is credited only as far as both the last
+    # coefficients' own decay and their overall decay promise it.
+    gain = np.maximum(np.square(np.square(tail / previous)), tail / np.maximum(sizes[:, 0], previous))
+    return projected[:, 0], tail, tail * gain
 
 
 def _sum_by(owner: Indices, values: Floats, count: int) -> Floats:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from itertools import pairwise
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -58,12 +58,3 @@ def draw_curve(ax: Axes, x: ArrayLike, y: ArrayLike, jumps: Sequence[float] = ()
     if np.size(x) <= _MOST_MARKERS:
         style |= {"marker": marker, "markevery": np.isin(horizontal, x).tolist()}
     ax.plot(horizontal, vertical, **style)
-
-
-def natural_scale(values: ArrayLike) -> Literal["linear", "log"]:
-    """Logarithmic if the values span decades and are spread more evenly that way."""
-    points = np.unique(values)
-    if len(points) < 3 or points[0] <= 0 or points[-1] < 30 * points[0]:
-        return "linear"
-    linear, logarithmic = (np.diff(grid).max() / np.ptp(grid) for grid in (points, np.log(points)))
-    return "log" if logarithmic < linear else "linear"

@@ -9,10 +9,11 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from bayeslimits.numerics import Floats
-from bayeslimits.plots.curves import draw_curve, natural_scale
+from bayeslimits.plots.curves import draw_curve
 from bayeslimits.plots.regions import shade_regions
 from bayeslimits.plots.style import BLUE, CONTROL_LABELS, GREEN, VERMILION, add_legend, as_text, axes_or_new
 from bayeslimits.plots.thresholds import shade_thresholds
+from bayeslimits.studies.phase_axis import natural_scale
 from bayeslimits.theory.solutions import GLMLimits, Limits, Pair, SpikedLimits, SpinLimits, Staircase
 from bayeslimits.theory.thresholds import Thresholds
 

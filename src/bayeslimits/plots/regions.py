@@ -22,6 +22,11 @@ REGION_STYLES: dict[str, dict[str, Any]] = {
 }
 
 
+def onset_of(information: float | None, *others: float | None) -> float | None:
+    """The first transition of all, from which part of the signal can be recovered."""
+    return None if information is None else min(value for value in (information, *others) if value is not None)
+
+
 def region_bounds(onset: Any, information: Any, algorithmic: Any, unit: str) -> dict[str, tuple[Any, Any]]:
     """Each region's lower and upper end, for thresholds that are numbers or arrays."""
     zero = np.zeros_like(information)
@@ -57,10 +62,10 @@ def shade_regions(
     if information is None or algorithmic is None:
         return
     left, right = sorted(ax.get_xlim())
-    onset = min(value for value in (information, *earlier) if value is not None)
+    onset = onset_of(information, *earlier)
     for name, (lower, upper) in region_bounds(onset, information, algorithmic, unit).items():
         if min(upper, right) > max(lower, left):
-            # Past the view, so that widening it leaves no blank margin and legends need not avoid the outline.
+            # Past the view, so that widening it leaves no margin and legends need not avoid the outline.
             end = min(upper, 10 * right)
             span = Polygon([(lower, -1), (end, -1), (end, 2), (lower, 2)], **REGION_STYLES[name])
             span.set(label=name, zorder=0, transform=ax.get_xaxis_transform(), in_layout=False)

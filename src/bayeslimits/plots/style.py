@@ -6,7 +6,9 @@ import math
 import textwrap
 from typing import Any
 
+from matplotlib import colormaps
 from matplotlib.axes import Axes
+from matplotlib.colors import Colormap
 
 # Okabe and Ito's palette, which stays distinct under the common colour-vision deficiencies.
 BLUE, VERMILION, GREEN, ORANGE, PURPLE, SKY, YELLOW = PALETTE = (
@@ -41,6 +43,11 @@ def axes_or_new(ax: Axes | None, title: str = "") -> Axes:
             wrapped = textwrap.fill(title, 76, max_lines=3, placeholder=" …")
             ax.set_title(wrapped, fontsize="small", color="0.25", parse_math=False, pad=10)
     return ax
+
+
+def error_colours() -> Colormap:
+    """Light for no error and dark for much, in even steps of lightness for every kind of colour vision."""
+    return colormaps["cividis_r"]
 
 
 def as_text(label: str) -> str:
