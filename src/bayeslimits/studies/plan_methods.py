@@ -78,6 +78,10 @@ class Study(Immutable, ABC):
                 return int(tried[first])
             tried = np.unique(np.round(np.linspace(tried[first - 1], tried[first], 200)))
 
+    def samples_to_learn_most(self) -> int:
+        """A scale for pictures: where the best method knows 99% of the signal."""
+        return self.fewest_samples("any_method", Knowledge(np.array(0.01), np.array(0.0))) or self.features
+
     def unlimited(self, method: str) -> Knowledge:
         """The limit of ever more samples: everything, unless the method never gets started."""
         last = self.knowledge(method, np.array([float(MAX_SAMPLES)]))

@@ -68,6 +68,11 @@ class Plan(Result):
         """The fewest samples, for each method that applies."""
         return {method: getattr(self, method) for method in self.study.methods}
 
+    @property
+    def title(self) -> str:
+        """The study and its target, in words."""
+        return plan_words.title(self)
+
     def predicted(self, method: str, samples: ArrayLike) -> Floats:
         """The target's measure at each of a flat array of sample sizes."""
         if method not in self.study.methods:

@@ -28,7 +28,7 @@ _FEW = 20
 
 def describe(plan: Plan) -> str:
     """The answer, then what it rests on."""
-    parts = [_wrapped(f"{_setting(plan)} The target is {target_words(plan)}.")]
+    parts = [_wrapped(title(plan))]
     if plan.reachable is not None:
         parts.append(_reachable(plan))
     parts.append(_needed(plan))
@@ -46,6 +46,11 @@ def _counted(count: int, noun: str = "sample") -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
+def title(plan: Plan) -> str:
+    """The study and its target."""
+    return f"{_setting(plan)} The target is {_target(plan)}."
+
+
 def _setting(plan: Plan) -> str:
     study = plan.study
     sizes = f"{_counted(study.nonzeros, 'non-zero')} among {_counted(study.features, 'feature')}"
@@ -54,8 +59,7 @@ def _setting(plan: Plan) -> str:
     return f"A signal with {sizes}."
 
 
-def target_words(plan: Plan) -> str:
-    """Such as "a prediction R² of at least 0.4"."""
+def _target(plan: Plan) -> str:
     measure, value = plan.target
     if measure == "error":
         return f"a squared error of at most {value:.10g} of the signal's power"
