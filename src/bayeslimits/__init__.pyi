@@ -8,7 +8,10 @@ from .finite.exact import exact as exact
 from .finite.interpolate import interpolate as interpolate
 from .results import AccuracyError as AccuracyError
 from .studies.compare import compare as compare
+from .studies.figures import paper_figure as paper_figure
+from .studies.figures import paper_table as paper_table
 from .studies.forecast import forecast as forecast
+from .studies.phase import phase_diagram as phase_diagram
 from .studies.plan import plan as plan
 from .studies.sweep import sweep as sweep
 from .theory.curie_weiss import CurieWeiss as CurieWeiss

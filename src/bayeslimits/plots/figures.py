@@ -10,9 +10,10 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
-from matplotlib.colors import Normalize
+from matplotlib.colors import ListedColormap, Normalize
 from matplotlib.lines import Line2D
 
+from bayeslimits.numerics import Floats
 from bayeslimits.plots.style import BLUE, GREEN, ORANGE, VERMILION, error_colours
 from bayeslimits.studies.figures import PaperFigure
 
@@ -40,7 +41,7 @@ def plot_paper_figure(figure: PaperFigure, ax: Any = None) -> Any:
         1: (_thresholds, (1, 1), (5.2, 3.7)),
         2: (_errors, (3, 2), (7.2, 7.8)),
         3: (_generalization, (2, 2), (7.2, 5.3)),
-        4: (_staircases, (3, 3), (7.6, 6.8)),
+        4: (_staircases, (3, 3), (7.6, 6.6)),
     }[figure.number]
     panels = 3 if figure.number == 3 else shape[0] * shape[1]
     if ax is None:
@@ -73,7 +74,9 @@ def _curves(ax: Axes, table: pd.DataFrame, optimal: str, algorithmic: str) -> li
         label = rf"$\rho = 10^{{{np.log10(rho):.0f}}}$"
         spots = (0.07 + 0.06 * index, 0.27)
         entries += ax.plot(ratio, rows[optimal], ls=_DASHED, lw=1.4, markevery=spots, label=label, **style)
-        ax.plot(ratio, rows[algorithmic], ls=_DOTTED, lw=1.4, color=color)
+        # Dots on top of dashes would read as a third kind of line.
+        apart = np.convolve(rows[algorithmic] != rows[optimal], [1, 1, 1], "same") > 0
+        ax.plot(ratio, rows[algorithmic].where(apart), ls=_DOTTED, lw=1.4, color=color)
     entries += ax.plot(
         limit.gamma_over_gamma_c, limit[optimal], color="black", lw=1.4, zorder=1.9, label=r"$\rho \to 0$"
     )
@@ -92,7 +95,9 @@ def _channel_title(rows: pd.DataFrame) -> str:
 
 def _errors(figure: PaperFigure, axes: Any) -> None:
     table = figure.to_dataframe()
-    for ax, (activation, prior) in zip(axes, product(table.activation.unique(), table.prior.unique()), strict=True):
+    for ax, (activation, prior) in zip(
+        axes, product(table.activation.unique(), table.prior.unique()), strict=True
+    ):
         rows = table[(table.activation == activation) & (table.prior == prior)]
         entries = _curves(ax, rows, "mmse", "amp_mse")
         ax.set_title(f"{_PRIORS[prior]},  {_channel_title(rows)}", fontsize=9.5)
@@ -114,17 +119,27 @@ def _generalization(figure: PaperFigure, axes: Any) -> None:
 
 
 def _staircases(figure: PaperFigure, axes: Any) -> None:
-    colours, top = ScalarMappable(Normalize(0, 1), error_colours()), figure.table["gamma"].max()
-    groups = pd.DataFrame(figure.jumps).groupby(["prior", "activation"], sort=False)
-    for ax, ((prior, activation), jumps) in zip(axes, groups, strict=True):
-        errors = jumps.mmse.round(9)
-        ax.set_facecolor(colours.to_rgba(np.array(1.0)))
-        for level in np.unique(errors)[::-1]:
-            # From this line up the error is at most the level; lower levels are painted over it.
-            edge = jumps[errors <= level].groupby("noise_var").gamma.min()
-            ax.fill_between(edge.index, edge, np.maximum(edge, top), color=colours.to_rgba(level), lw=0)
-            ax.plot(edge.index, edge, color="0.1", lw=0.6)
-        ax.set_title(f"{_PRIORS[prior]},  {_ACTIVATIONS[activation]}", fontsize=9.5)
-        ax.set(xlim=(0, jumps.noise_var.max()), ylim=(0, top), xlabel=_NOISE, ylabel=r"$\gamma$")
-        ax.label_outer()
-    axes[0].figure.colorbar(colours, ax=list(axes), label="least squared error per non-zero", aspect=40, pad=0.02)
+    table, top = pd.DataFrame(figure.jumps), figure.table["gamma"].max()
+    table["mmse"] = table.mmse.round(9)
+    for row, (prior, jumps) in zip(axes.reshape(3, 3), table.groupby("prior", sort=False), strict=True):
+        # Some plateaus differ by under 2%, so colours go by rank, and the key gives each one's value.
+        levels = np.append(np.unique(jumps.mmse), 1.0)
+        colours = ListedColormap(error_colours()(np.linspace(0, 0.9, len(levels))))
+        for ax, (activation, panel) in zip(row, jumps.groupby("activation", sort=False), strict=True):
+            _plateaus(ax, panel, levels, colours, top)
+            ax.set_title(f"{_PRIORS[prior]},  {_ACTIVATIONS[activation]}", fontsize=9.5)
+            ax.set(xlim=(0, panel.noise_var.max()), ylim=(0, top), xlabel=_NOISE, ylabel=r"$\gamma$")
+            ax.label_outer()
+        key = ScalarMappable(Normalize(-0.5, len(levels) - 0.5), colours)
+        bar = row[0].figure.colorbar(key, ax=list(row), label="least squared error", aspect=14, pad=0.02)
+        bar.set_ticks(range(len(levels)), labels=[f"{level:.3g}" for level in levels], fontsize="small")
+        bar.ax.invert_yaxis()
+
+
+def _plateaus(ax: Axes, jumps: pd.DataFrame, levels: Floats, colours: ListedColormap, top: float) -> None:
+    ax.set_facecolor(colours(len(levels) - 1))
+    for rank in reversed(range(len(levels) - 1)):
+        # From this line up the error is at most the level; lower levels are painted over it.
+        edge = jumps[jumps.mmse <= levels[rank]].groupby("noise_var").gamma.min()
+        ax.fill_between(edge.index, edge, np.maximum(edge, top), color=colours(rank), lw=0)
+        ax.plot(edge.index, edge, color="0.1", lw=0.5)

@@ -11,7 +11,17 @@ from matplotlib.axes import Axes
 from bayeslimits.numerics import Floats
 from bayeslimits.plots.curves import draw_curve
 from bayeslimits.plots.regions import shade_regions
-from bayeslimits.plots.style import BLUE, CONTROL_LABELS, GREEN, VERMILION, add_legend, as_text, axes_or_new
+from bayeslimits.plots.style import (
+    BLUE,
+    CONTROL_LABELS,
+    GREEN,
+    PALETTE,
+    VERMILION,
+    add_legend,
+    as_text,
+    axes_or_new,
+    model_title,
+)
 from bayeslimits.plots.thresholds import shade_thresholds
 from bayeslimits.studies.phase_axis import natural_scale
 from bayeslimits.theory.solutions import GLMLimits, Limits, Pair, SpikedLimits, SpinLimits, Staircase
@@ -109,9 +119,12 @@ def _plot(
     label: str = "",
     color: Any = None,
 ) -> Axes:
-    ax, control = axes_or_new(ax, limits.model), np.ravel(getattr(limits, limits.unit))
+    ax, control = axes_or_new(ax, model_title(limits.model)), np.ravel(getattr(limits, limits.unit))
     if natural_scale(control) == "log":
         ax.set_xscale("log")
+    if label and color is None:
+        used = [line.get_color() for line in ax.lines]
+        color = min(PALETTE[:-1], key=lambda candidate: sum(str(each) == candidate for each in used))
     for field, style in quantity.lines.items():
         jumps = thresholds.amp_transitions if style is AMP else thresholds.transitions
         jumps = jumps if quantity.jumps and style is not _PCA else ()
@@ -168,7 +181,7 @@ def _frame(ax: Axes, control: Floats, thresholds: Thresholds, from_zero: bool) -
 
 def plot_staircase(staircase: Staircase, ax: Axes | None = None, shade: bool = True) -> Axes:
     """Draw the jumps of the sublinear limit, for the optimum and for message passing."""
-    ax = axes_or_new(ax, staircase.model)
+    ax = axes_or_new(ax, model_title(staircase.model))
     end = 1.25 * staircase.gamma[np.isfinite(staircase.gamma)].max(initial=0) or 1.0
     steps = np.array([np.minimum(staircase.gamma, 20 * end), staircase.error_before, staircase.error_after])
     optimal, amp = steps[:, staircase.method == "optimal"], steps[:, staircase.method == "amp"]

@@ -8,17 +8,16 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from bayeslimits.plots.style import BLUE, VERMILION, add_legend, axes_or_new
+from bayeslimits.plots.style import BLUE, CONTROL_SYMBOLS, VERMILION, add_legend, axes_or_new, model_title
 from bayeslimits.theory.solutions import FixedPoints, Trajectory
 
-_SYMBOLS = {"alpha": r"\alpha", "gamma": r"\gamma", "snr": r"\lambda", "beta": r"\beta"}
 _RING = {"markerfacecolor": "none", "markersize": 13, "markeredgewidth": 1.6}
 _MOST_MARKED_STEPS = 60
 
 
 def plot_fixed_points(points: FixedPoints, ax: Axes | None = None) -> Axes:
     """Draw the potential against the overlap, with every fixed point marked by its role."""
-    ax, is_spin = axes_or_new(ax, points.model), points.error is None
+    ax, is_spin = axes_or_new(ax, model_title(points.model)), points.error is None
     finite = np.isfinite(points.profile_potential)
     ax.plot(points.profile_overlap, np.where(finite, points.profile_potential, np.nan), color="0.15")
     index = np.arange(len(points))
@@ -37,7 +36,7 @@ def plot_fixed_points(points: FixedPoints, ax: Axes | None = None) -> Axes:
     ax.locator_params(axis="x", nbins=6)
     name = "free energy" if is_spin else "potential"
     ax.set_xlabel("magnetization, $m$" if is_spin else "overlap, $q$")
-    ax.set_ylabel(f"{name} at ${_SYMBOLS[points.unit]}$ = {points.control:.5g}")
+    ax.set_ylabel(f"{name} at {CONTROL_SYMBOLS[points.unit]} = {points.control:.5g}")
     add_legend(ax)
     for handle in ax.get_legend().legend_handles:  # type: ignore[union-attr]
         handle.set_markersize(min(handle.get_markersize(), 9))  # type: ignore[union-attr]
@@ -76,7 +75,7 @@ def _show_infinity(ax: Axes, points: FixedPoints) -> None:
 
 def plot_trajectory(trajectory: Trajectory, ax: Axes | None = None) -> Axes:
     """Draw the error after each iteration, and the value it tends to."""
-    ax = axes_or_new(ax, trajectory.model)
+    ax = axes_or_new(ax, model_title(trajectory.model))
     marker = "o" if len(trajectory.iteration) <= _MOST_MARKED_STEPS else ""
     style = {"color": VERMILION, "linewidth": 1.8, "marker": marker, "markersize": 4}
     ax.plot(trajectory.iteration, trajectory.error, label="state evolution", **style)

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from itertools import pairwise
 from typing import Any
 
-import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.patches import Polygon
+
+from bayeslimits.studies.phase_regions import NO_TRANSITION, onset_of, region_bounds
 
 # They differ in lightness and texture, so they survive printing in grey.
 _BELOW = {"facecolor": "#D9D9D9", "linewidth": 0}
@@ -19,22 +19,14 @@ REGION_STYLES: dict[str, dict[str, Any]] = {
     "easy": _ABOVE,
     "high-temperature phase": _BELOW,
     "low-temperature phase": _ABOVE,
+    NO_TRANSITION: {"facecolor": "white", "edgecolor": "0.6", "linewidth": 0.6},
 }
 
 
-def onset_of(information: float | None, *others: float | None) -> float | None:
-    """The first transition of all, from which part of the signal can be recovered."""
-    return None if information is None else min(value for value in (information, *others) if value is not None)
+class _Shading(Polygon):
+    """A region, which remembers the thresholds that it stands for."""
 
-
-def region_bounds(onset: Any, information: Any, algorithmic: Any, unit: str) -> dict[str, tuple[Any, Any]]:
-    """Each region's lower and upper end, for thresholds that are numbers or arrays."""
-    zero = np.zeros_like(information)
-    if unit == "beta":
-        names, edges = ["high-temperature phase", "low-temperature phase"], [information]
-    else:
-        names, edges = ["impossible", "partial", "hard", "easy"], [onset, information, algorithmic]
-    return dict(zip(names, pairwise([zero, *edges, zero + np.inf]), strict=True))
+    thresholds: tuple[float | None, ...]
 
 
 def shade_regions(
@@ -48,6 +40,7 @@ def shade_regions(
     """Shade the horizontal axis by what can be reached there, and label the regions for a legend.
 
     Call it once the curves are drawn: the regions in view are shaded, and the view stays as it is.
+    A second call with other thresholds takes the shading away.
 
     Parameters
     ----------
@@ -59,14 +52,25 @@ def shade_regions(
     unit
         With ``"beta"`` the regions are the two phases of a magnet.
     """
-    if information is None or algorithmic is None:
+    thresholds = (onset_of(information, *earlier), information, algorithmic)
+    previous = [patch for patch in ax.patches if isinstance(patch, _Shading)]
+    # Regions describe one model, so with two on the axes any shading would mislead.
+    conflict = any(patch.thresholds != thresholds or not patch.get_visible() for patch in previous)
+    for patch in previous:
+        patch.remove()
+    if conflict or information is None or algorithmic is None:
+        _add(ax, [(0, 0)], thresholds, visible=False)
         return
     left, right = sorted(ax.get_xlim())
-    onset = onset_of(information, *earlier)
-    for name, (lower, upper) in region_bounds(onset, information, algorithmic, unit).items():
+    for name, (lower, upper) in region_bounds(*thresholds, unit).items():
         if min(upper, right) > max(lower, left):
             # Past the view, so that widening it leaves no margin and legends need not avoid the outline.
             end = min(upper, 10 * right)
-            span = Polygon([(lower, -1), (end, -1), (end, 2), (lower, 2)], **REGION_STYLES[name])
-            span.set(label=name, zorder=0, transform=ax.get_xaxis_transform(), in_layout=False)
-            ax.add_artist(span)
+            corners = [(lower, -1), (end, -1), (end, 2), (lower, 2)]
+            _add(ax, corners, thresholds, label=name, **REGION_STYLES[name])
+
+
+def _add(ax: Axes, corners: Any, thresholds: tuple[float | None, ...], **style: Any) -> None:
+    span = _Shading(corners, zorder=0, transform=ax.get_xaxis_transform(), in_layout=False, **style)
+    span.thresholds = thresholds
+    ax.add_artist(span)

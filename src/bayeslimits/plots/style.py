@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 import textwrap
 from typing import Any
 
@@ -24,10 +25,17 @@ BLUE, VERMILION, GREEN, ORANGE, PURPLE, SKY, YELLOW = PALETTE = (
 #: Axis labels of the control parameters.
 CONTROL_LABELS = {
     "alpha": r"samples per feature, $\alpha$",
-    "gamma": r"samples per non-zero over $\ln(1/\rho)$, $\gamma$",
+    "gamma": r"samples per non-zero / $\ln(1/\rho)$, $\gamma$",
     "snr": r"signal-to-noise ratio, $\lambda$",
-    "scaled_snr": "signal-to-noise ratio at unit signal power",
+    "scaled_snr": "scaled signal-to-noise ratio",
     "beta": r"inverse temperature, $\beta$",
+}
+CONTROL_SYMBOLS = {
+    "alpha": r"$\alpha$",
+    "gamma": r"$\gamma$",
+    "snr": r"$\lambda$",
+    "scaled_snr": r"scaled $\lambda$",
+    "beta": r"$\beta$",
 }
 _OWN = "made by bayeslimits"
 
@@ -43,6 +51,11 @@ def axes_or_new(ax: Axes | None, title: str = "") -> Axes:
             wrapped = textwrap.fill(title, 76, max_lines=3, placeholder=" …")
             ax.set_title(wrapped, fontsize="small", color="0.25", parse_math=False, pad=10)
     return ax
+
+
+def model_title(model: str) -> str:
+    """A model's text without the parts that go without saying."""
+    return re.sub(r"(?<![\w])(prior|channel)=|, side_snr=0\.0(?=\))|(?<=\d)\.0(?![\de])", "", model)
 
 
 def error_colours() -> Colormap:
@@ -65,6 +78,6 @@ def add_legend(ax: Axes) -> None:
     if ax.get_label() == _OWN:
         widest = max(1, min(4, 80 // (8 + max(map(len, labels)))))
         rows = math.ceil(len(entries) / widest)
-        place = {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "borderaxespad": 4, "frameon": False}
+        place = {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "borderaxespad": 4.8, "frameon": False}
         place |= {"ncols": math.ceil(len(entries) / rows), "columnspacing": 1.4}
     ax.legend(entries.values(), entries.keys(), fontsize="small", **place)

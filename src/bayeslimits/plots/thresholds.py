@@ -41,6 +41,7 @@ def plot_thresholds(thresholds: Thresholds, ax: Axes | None = None) -> Axes:
     ax.grid(axis="y", color="0.6", linewidth=0.5)
     if thresholds.information is None:
         ax.text(0.5, 0.5, "no transition", ha="center", va="center", transform=ax.transAxes)
+    if all(value is None for value in values.values()):
         ax.set_xticks([])
     shade_thresholds(ax, thresholds)
     add_legend(ax)

@@ -14,6 +14,7 @@ from itertools import product
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from bayeslimits.channels import Channel, Linear, ReLU, Sign
 from bayeslimits.numerics import Floats
@@ -22,6 +23,7 @@ from bayeslimits.results import Result
 from bayeslimits.theory.glm import GLM
 from bayeslimits.theory.solutions import GLMLimits
 from bayeslimits.theory.sublinear import SublinearGLM
+from bayeslimits.validation import whole_number
 
 _ACTIVATIONS: dict[str, Callable[[float], Channel]] = {"linear": Linear, "sign": Sign, "relu": ReLU}
 _PRIORS = {"bernoulli": Constant(), "bernoulli-rademacher": Rademacher()}
@@ -30,13 +32,14 @@ _CURVE_NOISE = {"linear": 0.1, "sign": 0.0, "relu": 0.5}
 _SPARSITIES = (1e-2, 1e-4, 1e-8, 1e-16, 0.0)
 _RATIOS = np.arange(1, 201) / 100
 # Denser towards zero, where thresholds rise as 1 / ln(1 / noise).
-_LOW_NOISE = (0.0, 0.001, 0.003, 0.006, 0.01, 0.02, 0.03, 0.04, 0.06, 0.08, *np.arange(4, 21) / 40)
-_ALL_NOISE = (0.0, 0.001, 0.01, 0.03, 0.06, *np.arange(1, 10) / 10, *np.arange(4, 17) / 4)
+_LOW_NOISE = (0.0, 0.001, 0.003, 0.006, 0.01, 0.02, 0.03, 0.05, 0.075, 0.1, 0.125, *np.arange(3, 11) / 20)
+_ALL_NOISE = (*_LOW_NOISE, 0.6, 0.75, 1.0, 1.25, *np.arange(3, 9) / 2)
 _GAMMAS = np.arange(1, 43) / 4
 _FORMULAS = {
     "linear": "2 / ln(1 + 1/D)",
     "sign": "1 / (ln 2 - E ln(1 + exp(-2 (1 + sqrt(D) Z) / D)))",
-    "relu": "4 D / (1 - 4 D E[h ln h]), h = 1/2 + sqrt(D / (1 + D)) exp(Z^2 / (2 (1 + D))) Phi(Z / sqrt(1 + D))",
+    "relu": "4 D / (1 - 4 D E[h ln h]),"
+    " h = 1/2 + sqrt(D / (1 + D)) exp(Z^2 / (2 (1 + D))) Phi(Z / sqrt(1 + D))",
 }
 _NOISELESS_FORMULAS = {"linear": "0", "sign": "1 / ln 2", "relu": "0"}
 
@@ -76,15 +79,15 @@ def _stacked(blocks: Iterable[Mapping[str, Any]]) -> Table:
 
 
 def _across_jumps(grid: Floats, jumps: Iterable[float]) -> Floats:
-    """The grid with a point on each side of every jump in its range, and none on it, where theory is silent."""
+    """The grid with a point on each side of every jump in range, and none on it, where theory is silent."""
     places = np.array([jump for jump in jumps if 0 < jump < grid[-1]])
     clear = np.all(np.abs(grid[:, None] / places - 1) > 1e-6, axis=1)
     return np.unique(np.concatenate([grid[clear], places * (1 - 1e-6), places * (1 + 1e-6)]))
 
 
-def table1() -> Table:
-    """The all-or-nothing threshold with the paper's formula for it, in which D is the noise variance."""
-    return _stacked(
+def paper_table() -> pd.DataFrame:
+    """Table 1: the all-or-nothing threshold, with the paper's formula, in which D is the noise variance."""
+    rows = (
         {
             "activation": activation,
             "noise_var": noise,
@@ -93,9 +96,10 @@ def table1() -> Table:
         }
         for activation, noise in product(_ACTIVATIONS, (0.0, 0.01, 0.1, 0.5, 1.0, 4.0, 1000.0))
     )
+    return pd.DataFrame(rows)
 
 
-def figure1() -> PaperFigure:
+def _figure1() -> PaperFigure:
     """The all-or-nothing threshold against the noise variance."""
     rows = (
         {"activation": activation, "noise_var": noise, "gamma_c": _critical_gamma(activation, noise)}
@@ -115,10 +119,12 @@ def _curve(prior: str, activation: str, rho: float) -> tuple[dict[str, Any], GLM
     jumps = np.array(thresholds.transitions + thresholds.amp_transitions) / critical
     ratios = _across_jumps(np.union1d(_RATIOS, approach[approach < _RATIOS[-1]]), jumps)
     names = {"prior": prior, "activation": activation, "noise_var": noise, "rho": rho}
-    return names | {"gamma_over_gamma_c": ratios, "gamma": ratios * critical}, model.solve(gamma=ratios * critical)
+    return names | {"gamma_over_gamma_c": ratios, "gamma": ratios * critical}, model.solve(
+        gamma=ratios * critical
+    )
 
 
-def figure2() -> PaperFigure:
+def _figure2() -> PaperFigure:
     """The optimal and the algorithmic squared error, for two priors and three activations."""
     curves = (_curve(*case) for case in product(_PRIORS, _ACTIVATIONS, _SPARSITIES))
     blocks = (
@@ -128,7 +134,7 @@ def figure2() -> PaperFigure:
     return PaperFigure(2, _stacked(blocks))
 
 
-def figure3() -> PaperFigure:
+def _figure3() -> PaperFigure:
     """The optimal and the algorithmic generalization error, for the Bernoulli prior."""
     curves = (_curve("bernoulli", *case) for case in product(_ACTIVATIONS, _SPARSITIES))
     blocks = (
@@ -146,7 +152,9 @@ def staircase_priors(size: int = 5, p: float = 0.2) -> dict[str, Prior]:
     weights = {
         "uniform": np.ones(size),
         "linear": steps**-2,
-        "binomial": np.array([math.comb(size - 1, i) * p**i * (1 - p) ** (size - 1 - i) for i in range(size)]),
+        "binomial": np.array(
+            [math.comb(size - 1, i) * p**i * (1 - p) ** (size - 1 - i) for i in range(size)]
+        ),
     }
     return {
         name: Discrete(steps / np.sqrt(np.average(steps**2, weights=weight)), weight / weight.sum())
@@ -154,7 +162,7 @@ def staircase_priors(size: int = 5, p: float = 0.2) -> dict[str, Prior]:
     }
 
 
-def figure4() -> PaperFigure:
+def _figure4() -> PaperFigure:
     """The staircase of the sublinear limit over noise and sample size, for three priors and activations."""
     blocks, jumps = [], []
     for (prior, law), activation, noise in product(
@@ -169,4 +177,13 @@ def figure4() -> PaperFigure:
     return PaperFigure(4, _stacked(blocks), _stacked(jumps))
 
 
-FIGURES = (figure1, figure2, figure3, figure4)
+_FIGURES = {1: _figure1, 2: _figure2, 3: _figure3, 4: _figure4}
+FIGURE_NUMBERS = tuple(_FIGURES)
+
+
+def paper_figure(number: int) -> PaperFigure:
+    """Figure 1, 2, 3 or 4 of "Information theoretic limits of learning a sparse rule".
+
+    ``.plot()`` draws it, and ``.to_dataframe()`` has one row a point; ``rho`` = 0 is the sublinear limit.
+    """
+    return _FIGURES[whole_number("number", number, at_most=len(_FIGURES))]()

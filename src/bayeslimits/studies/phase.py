@@ -1,11 +1,10 @@
-"""Phase diagrams: a model's thresholds as one of its parameters varies."""
+"""Phase diagrams: a model's thresholds as its parameters vary."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
-from itertools import pairwise
+from itertools import pairwise, product
 from typing import Any
 
 import numpy as np
@@ -13,120 +12,75 @@ from numpy.typing import ArrayLike
 
 from bayeslimits.numerics import Floats
 from bayeslimits.progress import progress_bar
-from bayeslimits.results import AccuracyError, Result
+from bayeslimits.results import AccuracyError
 from bayeslimits.studies.phase_axis import natural_scale
-from bayeslimits.studies.phase_family import Column, describe, family_of
+from bayeslimits.studies.phase_family import CONTROLS, Column, Family, describe
+from bayeslimits.studies.phase_regions import NO_TRANSITION, THRESHOLD_NAMES, region_bounds, threshold_lines
+from bayeslimits.studies.phase_results import MAP_NAMES, PhaseDiagram, PhasePlane
 from bayeslimits.theory.thresholds import Thresholds
-from bayeslimits.validation import numbers
+from bayeslimits.validation import number, numbers
 
-#: The most values along either axis. A printed diagram resolves about a tenth of this.
-MOST_VALUES = 5000
+#: The most values along one axis, and the most models in a plane. Print resolves about a tenth of this.
+MOST_VALUES = 2000
+MOST_MODELS = 10_000
 _CONTROL_POINTS = 200
 _BISECTIONS = 10
-_NAMES = ("information", "algorithmic", "spinodal", "weak")
-
-
-@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class PhaseDiagram(Result):
-    """Thresholds at each value of a parameter. NaN: no such transition; ``inf``: it is never reached."""
-
-    #: The models in words, with a dot for each number that varies.
-    model: str
-    #: The parameter's name and its values, as given.
-    parameter: str
-    values: Floats
-    #: The name of the control parameter, in which the thresholds are given.
-    unit: str
-    information: Floats
-    algorithmic: Floats
-    spinodal: Floats
-    weak: Floats
-    #: For each value, the thresholds in full: every jump, and the standing of the formulas.
-    thresholds: tuple[Thresholds, ...]
-    #: Further values with their thresholds, closing in on the places where a transition ends or changes kind.
-    refinements: tuple[tuple[float, Thresholds], ...]
-    #: The control parameter's values in the maps below, which have one row for each of ``values``.
-    control: Floats
-    #: The optimal and the algorithmic error, over the signal's power; for Wishart, of the left factor.
-    error: Floats | None = None
-    amp_error: Floats | None = None
-    #: For spins, in place of the errors.
-    magnetization: Floats | None = None
-
-    drawn_by = "phase:plot_phase_diagram"
-
-    def columns(self) -> dict[str, Any]:
-        return {self.parameter: self.values} | {name: getattr(self, name) for name in _NAMES}
-
-    def __repr__(self) -> str:
-        best, others = (
-            " or ".join(sorted({getattr(each, name) for each in self.thresholds}))
-            for name in ("status", "amp_status")
-        )
-        return (
-            f"{self.model}\n{super().__repr__()}\nThresholds are values of {self.unit}; nan where there is none."
-            f" Information: {best}. The others: {others}."
-        )
+_MOST_REFINEMENTS = 100
 
 
 def phase_diagram(
-    model: Any,
-    /,
-    *,
-    unit: str | None = None,
-    control: ArrayLike | None = None,
-    progress: bool | None = None,
-    **parameter: ArrayLike,
-) -> PhaseDiagram:
-    """The phases of a model in the plane of one parameter and its control parameter.
+    model: Any, /, *, unit: str | None = None, progress: bool | None = None, **values: ArrayLike
+) -> PhaseDiagram | PhasePlane:
+    """The phases of a model in a plane: one parameter against its control parameter, or two parameters.
 
     Every threshold is solved for, so the boundaries do not depend on a grid of the control parameter.
 
     Parameters
     ----------
     model
-        A function of one number that returns a model. Or a model, if the parameter is an argument of
-        it, of its prior or of its channel.
+        A model, if the parameters are arguments of it, of its prior or of its channel. Otherwise a
+        function of the parameters that returns a model.
     unit
         The control parameter: ``"alpha"`` or ``"gamma"`` for a GLM, ``"snr"`` or ``"scaled_snr"`` for a
         spiked model, ``"beta"`` for spins; by default the first. With M the second moment of an entry,
         ``scaled_snr`` is λ M^p at order p, and λ √aspect M_left M_right for Wishart.
-    control
-        Its values, which set the range that is drawn and the points of the error maps. By default they
-        cover the transitions.
     progress
         Whether to show a progress bar; by default, in a terminal or notebook if the work is long.
-    **parameter
-        One keyword: the parameter's name, and its values.
+    **values
+        One or two parameters with their values. With one, the control parameter may be given values
+        too, which set the range that is drawn; by default they cover the transitions. With two, it must
+        be given one value.
 
     Examples
     --------
-    >>> phase_diagram(lambda rho: GLM(Gaussian(), Linear(0), rho), rho=np.linspace(0.02, 1, 50)).plot()
-    >>> phase_diagram(GLM(Rademacher(), ReLU(0.1), 0.01), noise_var=[0.01, 0.03, 0.1, 0.3, 1]).plot()
+    >>> model = GLM(Rademacher(), ReLU(0.1), rho=0.01)
+    >>> phase_diagram(model, rho=np.geomspace(1e-8, 0.1, 40), unit="gamma").plot()
+    >>> phase_diagram(model, rho=np.linspace(0.02, 0.5, 20), noise_var=[0.01, 0.03, 0.1], alpha=0.5).plot()
+    >>> phase_diagram(lambda h: CurieWeiss(field=Discrete([-h, h], [0.5, 0.5])), h=[0.1, 0.3, 0.45]).plot()
     """
-    if len(parameter) != 1:
-        raise ValueError(f"give one parameter and its values, such as rho=[0.1, 0.2]; got {list(parameter)}")
-    ((name, given),) = parameter.items()
-    if name in _NAMES:
-        raise ValueError(f"{name} is the name of a threshold: give the parameter another")
-    values, family = _axis(name, given), family_of(model, name)
-    grid = None if control is None else np.unique(_axis("control", control, at_least=0)).astype(float)
-
-    def column_at(value: float) -> Column:
-        try:
-            return Column(family(value), unit)
-        except (ValueError, AccuracyError) as error:
-            kind = AccuracyError if isinstance(error, AccuracyError) else ValueError
-            raise kind(f"at {name} = {value:.9g}: {error}") from error
-
-    with progress_bar("Phase diagram", len(values) + 1, progress) as advance:
-        # The ends go first, so that a range which overshoots is refused before the work.
-        columns = {}
-        for value in dict.fromkeys([values.max().item(), *np.sort(values).tolist()]):
-            columns[value] = column_at(value)
-            advance()
-        refinements = tuple(_refined({v: column.thresholds for v, column in columns.items()}, column_at))
-        return _assembled(name, values, [columns[value] for value in values.tolist()], refinements, grid)
+    units = {name for name in (unit, *values) if name in CONTROLS}
+    if len(units) > 1:
+        raise ValueError(f"give only one of {' and '.join(sorted(map(str, units)))}")
+    unit = unit or next(iter(units), None)
+    control = values.pop(unit, None) if unit in CONTROLS else None
+    if len(values) not in (1, 2):
+        raise ValueError(
+            "give one or two of the model's parameters with their values, such as rho=[0.1, 0.2];"
+            f" got {', '.join(values) or 'none'}"
+        )
+    if taken := values.keys() & {*THRESHOLD_NAMES, *MAP_NAMES, "phase"}:
+        raise ValueError(f"{min(taken)} is the name of a result: give the parameter another")
+    axes = {name: _axis(name, given) for name, given in values.items()}
+    family = Family(model, tuple(axes), unit)
+    if len(axes) == 1:
+        grid = None if control is None else np.unique(_axis(str(unit), control, at_least=0)).astype(float)
+        return _diagram(family, *axes.values(), grid, progress)
+    if control is None:
+        raise ValueError(
+            f"with two parameters, give one value of the control parameter too: one of {', '.join(CONTROLS)}"
+        )
+    horizontal, vertical = map(np.unique, axes.values())
+    return _plane(family, horizontal, vertical, number(str(unit), control, above=0), progress)
 
 
 def _axis(name: str, given: ArrayLike, **bounds: float) -> Floats:
@@ -137,59 +91,122 @@ def _axis(name: str, given: ArrayLike, **bounds: float) -> Floats:
     return np.array(given) if np.asarray(given).dtype.kind in "iu" else values
 
 
-def _kind(thresholds: Thresholds) -> tuple[bool, ...]:
-    missing = (getattr(thresholds, name) is None for name in _NAMES)
-    return (*missing, thresholds.algorithmic == np.inf)
+def _solved(family: Family, points: list[tuple[float, ...]], advance: Callable[[], None]) -> list[Column]:
+    columns = {}
+    # The ends go first, so that a range which overshoots is refused before the work.
+    for point in dict.fromkeys([max(points), *sorted(points)]):
+        columns[point] = family.column(*point)
+        advance()
+    if len({column.unit for column in columns.values()}) > 1:
+        raise ValueError(f"the models must share one control parameter at every {' and '.join(family.names)}")
+    return [columns[point] for point in points]
 
 
-def _refined(
-    known: dict[float, Thresholds], column_at: Callable[[float], Column]
-) -> Iterator[tuple[float, Thresholds]]:
-    """Bisect wherever neighbours differ in kind, unless the parameter seems to be a whole number."""
-    if all(value == round(value) for value in known):
-        return
-    is_log = natural_scale(list(known)) == "log"
-    cells = list(pairwise(sorted(known)))
-    for _ in range(_BISECTIONS):
-        changing, cells = [(a, b) for a, b in cells if _kind(known[a]) != _kind(known[b])], []
-        for lower, upper in changing:
-            middle = float(np.sqrt(lower) * np.sqrt(upper)) if is_log else (lower + upper) / 2
-            # The user did not ask for this value, so failing on it only leaves the outline coarser.
-            with suppress(ValueError, AccuracyError):
-                known[middle] = column_at(middle).thresholds
-                cells += [(lower, middle), (middle, upper)]
-                yield middle, known[middle]
-
-
-def _assembled(
-    name: str, values: Floats, columns: list[Column], refinements: tuple, control: Floats | None
-) -> PhaseDiagram:
-    if len({column.unit for column in columns}) > 1:
-        raise ValueError(f"the models must share one control parameter at every {name}")
+def _shared_fields(columns: list[Column], rows: list[dict[str, Floats]], shape: tuple[int, ...]) -> dict:
     thresholds = tuple(column.thresholds for column in columns)
-    lines = {key: np.array([getattr(each, key) for each in thresholds], dtype=float) for key in _NAMES}
-    control = _default_control(columns) if control is None else control
-    rows = [column.quantities(control) for column in columns]
+    lines = threshold_lines(thresholds)
+    return {
+        "model": describe([column.model for column in columns]),
+        "unit": columns[0].unit,
+        "thresholds": thresholds,
+        **{name: lines[name].reshape(shape) for name in THRESHOLD_NAMES},
+        **{name: np.reshape([row[name] for row in rows], (shape[0], -1)) for name in rows[0]},
+    }
+
+
+def _maps(family: Family, columns: list[Column], control: Floats, advance: Callable[[], None]) -> list[dict]:
+    rows = []
+    for column in columns:
+        with family.naming(column.point):
+            rows.append(column.quantities(control))
+        advance()
+    return rows
+
+
+def _diagram(family: Family, values: Floats, control: Floats | None, progress: bool | None) -> PhaseDiagram:
+    with progress_bar("Phase diagram", 2 * len(values), progress) as advance:
+        columns = _solved(family, [(value,) for value in values.tolist()], advance)
+        known = {column.point[0]: column.thresholds for column in columns}
+        refinements, breaks = _refined(family, known)
+        control = _default_control(columns) if control is None else control
+        rows = _maps(family, columns, control, advance)
     return PhaseDiagram(
-        model=describe([column.model for column in columns]),
-        parameter=name,
+        parameter=family.names[0],
         values=values,
-        unit=columns[0].unit,
-        thresholds=thresholds,
-        refinements=refinements,
         control=control,
-        **lines,
-        **{key: np.array([row[key] for row in rows]) for key in rows[0]},
+        refinements=tuple(refinements.items()),
+        breaks=breaks,
+        **_shared_fields(columns, rows, values.shape),
     )
 
 
+def _plane(
+    family: Family, horizontal: Floats, vertical: Floats, control: float, progress: bool | None
+) -> PhasePlane:
+    shape, (first, second) = (len(horizontal), len(vertical)), family.names
+    if shape[0] * shape[1] > MOST_MODELS:
+        raise ValueError(
+            f"{first} and {second} make {shape[0] * shape[1]} models; the limit is {MOST_MODELS}"
+        )
+    with progress_bar("Phase diagram", 2 * shape[0] * shape[1], progress) as advance:
+        columns = _solved(family, list(product(horizontal.tolist(), vertical.tolist())), advance)
+        fields = _shared_fields(columns, _maps(family, columns, np.array([control]), advance), shape)
+    lines = threshold_lines(fields["thresholds"])
+    bounds = region_bounds(lines["onset"], lines["information"], lines["algorithmic"], fields["unit"])
+    inside = [(lower < control) & (control <= upper) for lower, upper in bounds.values()]
+    return PhasePlane(
+        parameters=(first, second),
+        horizontal=horizontal,
+        vertical=vertical,
+        control=control,
+        phase=np.select(inside, list(bounds), NO_TRANSITION).reshape(shape),
+        **fields,
+    )
+
+
+def _kind(thresholds: Thresholds) -> tuple[int, ...]:
+    missing = (getattr(thresholds, name) is None for name in THRESHOLD_NAMES)
+    return (*missing, thresholds.algorithmic == np.inf, len(thresholds.transitions))
+
+
+def _refined(
+    family: Family, given: dict[float, Thresholds]
+) -> tuple[dict[float, Thresholds], tuple[tuple[float, float], ...]]:
+    """Bisect wherever neighbours differ in kind: the thresholds found, and the gaps that were closed."""
+    if all(value == round(value) for value in given):
+        # The parameter may count something.
+        return {}, ()
+    known, is_log = dict(given), natural_scale(list(given)) == "log"
+
+    def changing(cells: Any) -> list[tuple[float, float]]:
+        return [(lower, upper) for lower, upper in cells if _kind(known[lower]) != _kind(known[upper])]
+
+    cells = changing(pairwise(sorted(known)))
+    for _ in range(_BISECTIONS):
+        if len(known) + len(cells) > len(given) + _MOST_REFINEMENTS:
+            cells = []
+        halves = []
+        for lower, upper in cells:
+            middle = float(np.sqrt(lower) * np.sqrt(upper)) if is_log else (lower + upper) / 2
+            # The user did not ask for this value, so failing on it only leaves the outline coarser.
+            with suppress(ValueError, AccuracyError):
+                known[middle] = family.column(middle).thresholds
+                halves += [(lower, middle), (middle, upper)]
+        cells = changing(halves)
+    return {value: known[value] for value in sorted(known.keys() - given.keys())}, tuple(cells)
+
+
 def _default_control(columns: list[Column]) -> Floats:
-    """A grid that covers the transitions or, if there are none, the range in which the error falls."""
-    lines = [(each.thresholds.information, each.thresholds.algorithmic, each.thresholds.weak) for each in columns]
-    marks = np.array(lines, dtype=float)
+    """A grid that covers the transitions or, if most models have none, also the range where errors fall."""
+    lines = threshold_lines(column.thresholds for column in columns)
+    if columns[0].unit != "beta":
+        # It tends to 0 with the noise, and would leave the rest no room.
+        del lines["spinodal"]
+    marks = np.ravel(list(lines.values()))
     marks = marks[np.isfinite(marks) & (marks > 0)]
-    if not len(marks):
-        marks = np.concatenate([_smooth_range(column) for column in columns])
+    smooth = [column for column in columns if column.thresholds.information is None]
+    if not len(marks) or (4 * len(smooth) > 3 * len(columns) and columns[0].unit != "beta"):
+        marks = np.concatenate([marks, *map(_smooth_range, smooth or columns)])
     if natural_scale(marks) == "log":
         return np.geomspace(marks.min() / 3, marks.max() * 3, _CONTROL_POINTS)
     return np.linspace(0, 1.3 * marks.max(), _CONTROL_POINTS + 1)[1:]

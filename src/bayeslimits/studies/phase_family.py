@@ -1,15 +1,18 @@
-"""Models that differ in one parameter, each read along its control parameter."""
+"""Models that differ in a parameter or two, each read along its control parameter."""
 
 from __future__ import annotations
 
 import dataclasses
+import inspect
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import numpy as np
 
 from bayeslimits.numerics import Floats
+from bayeslimits.results import AccuracyError
 from bayeslimits.theory.curie_weiss import COLDEST, CurieWeiss
 from bayeslimits.theory.glm import GLM
 from bayeslimits.theory.solutions import Pair
@@ -25,23 +28,83 @@ _UNITS = {
     SpikedModel: ("snr", "scaled_snr"),
     CurieWeiss: ("beta",),
 }
+CONTROLS = tuple(dict.fromkeys(unit for units in _UNITS.values() for unit in units))
 
 
-def family_of(model: Any, name: str) -> Callable[[float], Any]:
-    """A function as it is; for a model, the function that sets its argument, or one of its parts'."""
-    if callable(model):
-        return model
+class Family:
+    """The models that a function returns, or that a model becomes when the named arguments are set."""
+
+    def __init__(self, model: Any, names: tuple[str, ...], unit: str | None) -> None:
+        self.names, self._unit = names, unit
+        self._build = _by_call(model, names) if callable(model) else _by_replacing(model, names)
+        self._parts: dict[Any, Any] = {}
+
+    @contextmanager
+    def naming(self, point: tuple[float, ...]) -> Iterator[None]:
+        """Make errors say at which values they arose."""
+        try:
+            yield
+        except (ValueError, AccuracyError) as error:
+            kind = AccuracyError if isinstance(error, AccuracyError) else ValueError
+            place = ", ".join(f"{name}={value:.9g}" for name, value in zip(self.names, point, strict=True))
+            raise kind(f"at {place}: {error}") from error
+
+    def column(self, *point: float) -> Column:
+        """The model at these values of the parameters."""
+        with self.naming(point):
+            return Column(self._sharing_parts(self._build(*point)), self._unit, point)
+
+    def _sharing_parts(self, model: Any) -> Any:
+        """Equal priors and channels become one object, whose integrals are then done once."""
+        shared = {}
+        for slot, part in _arguments(model).items():
+            # A user's class may hold more than its equality compares, or have no hash.
+            if all(map(_is_built_in, (model, part, getattr(part, "randomness", None) or part))):
+                with suppress(TypeError):
+                    shared[slot] = self._parts.setdefault(part, part)
+        return dataclasses.replace(model, **shared) if shared else model
+
+
+def _is_built_in(part: Any) -> bool:
+    return type(part).__module__.startswith("bayeslimits.")
+
+
+def _by_call(function: Callable[..., Any], names: tuple[str, ...]) -> Callable[..., Any]:
+    """Two parameters go by keyword, so that they cannot be swapped."""
+    positional, keywords = (names, {}) if len(names) == 1 else ((), dict.fromkeys(names))
+    try:
+        inspect.signature(function).bind(*positional, **keywords)
+    except TypeError as error:
+        raise ValueError(f"model must be a model, or a function of {' and '.join(names)}: {error}") from None
+    return function if len(names) == 1 else lambda *point: function(**dict(zip(names, point, strict=True)))
+
+
+def _by_replacing(model: Any, names: tuple[str, ...]) -> Callable[..., Any]:
     _units_of(model)
+    own, slots = _arguments(model), [_slot_of(model, name) for name in names]
+
+    def build(*point: float) -> Any:
+        changes: dict[str, Any] = {}
+        for name, slot, value in zip(names, slots, point, strict=True):
+            part = changes.get(slot, own[slot])
+            changes[slot] = value if slot == name else dataclasses.replace(part, **{name: value})
+        return dataclasses.replace(model, **changes)
+
+    return build
+
+
+def _slot_of(model: Any, name: str) -> str:
+    """The model's argument that is ``name``, or whose own argument it is."""
     own = _arguments(model)
-    if name in own:
-        return lambda value: dataclasses.replace(model, **{name: value})
-    owners = [slot for slot, part in own.items() if name in _arguments(part)]
-    if len(owners) != 1:
-        problem = f"both {' and '.join(owners)} have" if owners else f"{model!r} has no"
-        raise ValueError(f"{problem} argument {name}: give a function of {name} that returns the model")
-    return lambda value: dataclasses.replace(
-        model, **{owners[0]: dataclasses.replace(own[owners[0]], **{name: value})}
+    owners = [name] if name in own else [slot for slot, part in own.items() if name in _arguments(part)]
+    if len(owners) == 1:
+        return owners[0]
+    offered = own | {key: value for part in own.values() for key, value in _arguments(part).items()}
+    numeric = ", ".join(key for key, value in offered.items() if isinstance(value, float | int))
+    problem = (
+        f"both {' and '.join(owners)} have" if owners else f"the model's numbers are {numeric}; it has no"
     )
+    raise ValueError(f"{problem} {name}: give a function of {name} that returns the model")
 
 
 def _arguments(part: Any) -> dict[str, Any]:
@@ -67,11 +130,13 @@ def describe(models: list[Any]) -> str:
 class Column:
     """One model along the control parameter ``unit``, by default its own."""
 
-    def __init__(self, model: Any, unit: str | None) -> None:
-        units = _units_of(model)
+    def __init__(self, model: Any, unit: str | None, point: tuple[float, ...]) -> None:
+        units, self.point = _units_of(model), point
         self.model, self.unit = model, units[0] if unit is None else unit
         if self.unit not in units:
-            raise ValueError(f"unit must be {' or '.join(units)} for {type(model).__name__}, got {unit!r}")
+            raise ValueError(
+                f"the control parameter of {type(model).__name__} is {' or '.join(units)}, not {unit}"
+            )
         self._factor = self._strength() if self.unit == "scaled_snr" else 1.0
         own = model.thresholds(self.unit) if isinstance(model, GLM) else model.thresholds()
         self.thresholds = _rescaled(own, self._factor, self.unit)
@@ -100,11 +165,14 @@ class Column:
         """The magnetization, or the optimal and algorithmic errors as shares of the signal's power."""
         if self.unit == "beta":
             coldest = COLDEST / self.model.coupling
-            magnetization = self.model.solve(beta=np.minimum(control, coldest)).magnetization
+            magnetization = self.model.solve(beta=np.clip(control, 1e-18 * coldest, coldest)).magnetization
             return {"magnetization": np.where(control <= coldest, magnetization, np.nan)}
         if not isinstance(self.model, SpikedModel):
             limits = self.model.solve(**{self.unit: control})
-            return {"error": limits.mmse / limits.second_moment, "amp_error": limits.amp_mse / limits.second_moment}
+            return {
+                "error": limits.mmse / limits.second_moment,
+                "amp_error": limits.amp_mse / limits.second_moment,
+            }
         limits = self.model.solve(snr=control / self._factor)  # type: ignore[attr-defined]
         best, found, power = (
             value.left if isinstance(value, Pair) else value

@@ -1,0 +1,159 @@
+"""``bayeslimits phase``: a phase diagram in two parameters."""
+
+from __future__ import annotations
+
+import dataclasses
+import sys
+import typing
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import numpy as np
+from cyclopts import Parameter
+
+from bayeslimits.cli.model_options import MODELS, ModelOptions
+from bayeslimits.cli.option_text import choose, flag, named_as_options, parse_range
+from bayeslimits.cli.output import check_plot_path, print_json, save_plot
+from bayeslimits.numerics import Floats
+from bayeslimits.saving import atomic_path
+from bayeslimits.studies.phase import phase_diagram
+from bayeslimits.studies.phase_results import PhaseDiagram, Phases
+from bayeslimits.studies.spreadsheet import write_delimited
+from bayeslimits.validation import numbers
+
+_AXES = Parameter(group="Axes; a RANGE is 1,2,5 or START:STOP[:POINTS][:log]", negative=())
+_Control = Annotated[str | None, _AXES, Parameter(allow_leading_hyphen=True)]
+_OUTPUT = Parameter(group="Output", negative=())
+_MODEL = ModelOptions()
+_NUMERIC = {
+    flag(name)[2:]: name for name, kind in typing.get_type_hints(ModelOptions).items() if kind == float | None
+}
+_COUNTS = ("order", "features", "nonzeros")
+_USUAL = {"SublinearGLM": "noise-var=0.01:2", "CurieWeiss": "coupling=0.5:2:20"}
+_POINTS = {1: 50, 2: 24}
+
+
+def phase(
+    *,
+    vary: Annotated[tuple[str, ...], _AXES] = (),
+    alpha: _Control = None,
+    gamma: _Control = None,
+    snr: _Control = None,
+    scaled_snr: _Control = None,
+    beta: _Control = None,
+    unit: Annotated[Literal["alpha", "gamma", "snr", "scaled-snr", "beta"] | None, _AXES] = None,
+    options: ModelOptions = _MODEL,
+    plot: Annotated[Path | None, _OUTPUT] = None,
+    quantity: Annotated[str | None, _OUTPUT] = None,
+    out: Annotated[Path | None, _OUTPUT] = None,
+    csv: Annotated[bool, _OUTPUT] = False,
+    json: Annotated[bool, _OUTPUT] = False,
+) -> None:
+    """Draw where recovery is impossible, hard and easy, and print the thresholds.
+
+    For example: bayeslimits phase --prior rademacher --channel sign --vary rho=0.02:1
+
+    Parameters
+    ----------
+    vary
+        NAME=RANGE, for any numeric option of the model; by default rho. Give it twice for a plane of two
+        such options, with one value of the control parameter, such as --alpha 0.5.
+    alpha
+        glm: the RANGE of samples per feature; by default it covers the transitions.
+    gamma
+        glm, sublinear: of samples per non-zero, over ln(1 / rho).
+    snr
+        wigner, wishart, tensor: of the signal-to-noise ratio.
+    scaled_snr
+        The same at unit signal power, where PCA starts to work at 1.
+    beta
+        curie-weiss: of the inverse temperature.
+    unit
+        Which of these to use, over its default range.
+    plot
+        The picture's file; phase.png unless --json, --csv or --out is given.
+    quantity
+        What to colour: regions, error, amp-error or magnetization.
+    out
+        Save the table in this .csv file.
+    csv
+        Print CSV instead of a table.
+    json
+        Print JSON instead of a table.
+    """
+    plot = _picture_path(plot, out, quantity, csv, json)
+    ranges = {"alpha": alpha, "gamma": gamma, "snr": snr, "scaled_snr": scaled_snr, "beta": beta}
+    controls = {name: parse_range(flag(name), text, 200) for name, text in ranges.items() if text is not None}
+    axes = _axes(vary, options)
+    first = next(iter(axes))
+
+    def model(*only: float, **point: float) -> Any:
+        changes: dict[str, Any] = point or {first: only[0]}
+        return dataclasses.replace(options, **changes).build()
+
+    given: dict[str, Any] = axes | {name: values.squeeze() for name, values in controls.items()}
+    with named_as_options([*ranges, "quantity"]):
+        result = phase_diagram(model, unit=unit and unit.replace("-", "_"), **given)
+        if plot is not None:
+            save_plot(result, plot, quantity=quantity and quantity.replace("-", "_"))
+    if out is not None:
+        with atomic_path(out) as scratch:
+            write_delimited(result.to_dataframe(), scratch)
+    if json:
+        print_json(_document(result))
+    elif csv:
+        result.to_dataframe().to_csv(sys.stdout, index=False, lineterminator="\n")
+    else:
+        print(result.as_text(None if len(axes) == 1 else 20))
+        print(*(f"Saved {path}\n" for path in (plot, out) if path is not None), sep="", end="")
+
+
+def _picture_path(
+    plot: Path | None, out: Path | None, quantity: str | None, csv: bool, json: bool
+) -> Path | None:
+    if csv and json:
+        raise ValueError("give one of --csv and --json, not both")
+    if out is not None and out.suffix.lower() != ".csv":
+        raise ValueError(f"cannot write {out}: --out takes a .csv file, and --plot a picture")
+    if out is not None and not out.resolve().parent.is_dir():
+        raise FileNotFoundError(f"cannot write {out}: its folder does not exist")
+    if plot is None and (quantity or not (csv or json or out)):
+        plot = Path("phase.png")
+    check_plot_path(plot)
+    return plot
+
+
+def _axes(vary: tuple[str, ...], options: ModelOptions) -> dict[str, Floats]:
+    if len(vary) > 2:
+        raise ValueError("give --vary once or twice")
+    axes = {}
+    for text in vary or [_USUAL.get(choose("--model", options.model, MODELS), "rho=0.01:0.99")]:
+        label, equals, values = text.partition("=")
+        if not equals:
+            raise ValueError(f"--vary takes NAME=RANGE, such as rho=0.01:0.5; got {text!r}")
+        name = choose("the name in --vary", label, _NUMERIC)
+        if name in axes or getattr(options, name) is not None:
+            advice = "" if vary else ": choose another with --vary NAME=RANGE"
+            raise ValueError(f"{flag(name)} is the option that varies, so it cannot also be set{advice}")
+        axes[name] = parse_range(f"--vary {label}", values, _POINTS[len(vary) or 1])
+        if name in _COUNTS and ":" in values:
+            axes[name] = np.unique(
+                numbers(f"--vary {label}", axes[name], at_least=1, below=2**53).round().astype(int)
+            )
+    return axes
+
+
+def _document(result: Phases) -> dict[str, Any]:
+    names = [result.parameter] if isinstance(result, PhaseDiagram) else list(result.columns())[:2]
+    jumps = {
+        name: [getattr(row, name) for row in result.thresholds] for name in ("transitions", "amp_transitions")
+    }
+    standing = {"status": result.status, "amp_status": result.amp_status}
+    return {
+        "model": result.model,
+        "parameters": names,
+        "unit": result.unit,
+        **result.columns(),
+        **jumps,
+        **standing,
+    }
