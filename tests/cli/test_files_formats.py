@@ -128,6 +128,27 @@ def test_a_choice_among_matrices_or_sheets_is_the_users(load):
     assert_is_the_table(load("two.xlsx", request=Request(sheet="new")))
 
 
+@pytest.mark.parametrize("ending", LIBRARIES)
+def test_numbers_stored_as_text_follow_the_files_decimal_mark(load, ending):
+    pytest.importorskip(LIBRARIES[ending])
+    frame = pd.DataFrame(
+        {"stored": [1.498, 2.5, 3.0], "typed": ["1.498", "0,5", "2.000"], "y": [1.125, 2, 4]}
+    )
+    (frame.to_excel if ending == "xlsx" else frame.to_parquet)(f"a.{ending}", index=False)
+    data = load(f"a.{ending}")
+    assert (data.design.tolist(), data.outcome[0]) == ([[1.498, 1498], [2.5, 0.5], [3, 2000]], 1.125)
+
+
+def test_a_workbook_with_ambiguous_text_needs_the_decimal_option(load):
+    pytest.importorskip("openpyxl")
+    pd.DataFrame({"a": ["1.498", "2.000", "7"], "y": [1.125, 2, 4]}).to_excel("a.xlsx", index=False)
+    with pytest.raises(ValueError, match=r"row 2: column 'a' holds '1\.498', which may mean 1\.498 or 1498"):
+        load("a.xlsx")
+    for decimal, first in ((".", 1.498), (",", 1498)):
+        data = load("a.xlsx", request=Request(decimal=decimal))
+        assert (data.design[0, 0], data.outcome[0]) == (first, 1.125)
+
+
 def test_pickled_objects_are_never_loaded(load, tmp_path):
     class Trap:
         def __reduce__(self):

@@ -16,6 +16,13 @@ _WORDS = {"true": 1.0, "false": 0.0, "inf": math.inf, "+inf": math.inf, "-inf": 
 _SIGNS = str.maketrans("\N{MINUS SIGN}\N{EN DASH}", "--")
 
 
+class StoredNumber(str):
+    """The text of a cell that its file stores as a number, so that no decimal mark is in doubt."""
+
+    def strip(self, characters: str | None = None, /) -> StoredNumber:
+        return self
+
+
 def _pattern(decimal: str) -> str:
     """A number with this decimal mark, whose thousands may be grouped by the other mark or a space."""
     grouping = rf"[{'.' if decimal == ',' else ','}'’ \u00a0\u202f\u2009]"
@@ -59,6 +66,8 @@ class NumberFormat:
         """The mark that most of the unambiguous cells use; without any, the ``usual`` one."""
         votes: list[str] = []
         for cell in cells:
+            if isinstance(cell, StoredNumber):
+                continue
             if ("." in cell or "," in cell) and len(readings := _readings(cell)) == 1:
                 votes += readings
                 if len(votes) == 101:
@@ -121,6 +130,8 @@ class NumberFormat:
             return self._value(cell)
 
     def _value(self, cell: str) -> float:
+        if isinstance(cell, StoredNumber):
+            return float(cell)
         if self.is_missing(cell):
             return math.nan
         if (word := _WORDS.get(cell.strip().lower())) is not None:

@@ -11,10 +11,10 @@ from typing import Any
 
 import openpyxl
 
-from bayeslimits.cli.files.cells import NumberFormat
+from bayeslimits.cli.files.cells import StoredNumber
 from bayeslimits.cli.files.layout import Row, find_layout, names_a_column
 from bayeslimits.cli.files.memory import require_room
-from bayeslimits.cli.files.rows import data_rows, first_rows, table_from_rows
+from bayeslimits.cli.files.rows import data_cells, data_rows, first_rows, table_from_rows
 from bayeslimits.cli.files.table import Request, Table, listing, suggestion
 
 
@@ -39,9 +39,9 @@ def read_excel(path: Path, request: Request) -> Table:
         )
         # A compressed cell takes about ten bytes or fewer, so this is an underestimate.
         require_room(source, path.stat().st_size / 20 / len(sheets))
-        table = table_from_rows(
-            source, padded, layout, NumberFormat(missing=request.missing), request, "row", lambda: 1
-        )
+        # A number that is stored as text was typed or pasted, in a country that the workbook does not name.
+        number_format = request.number_format(data_cells(sample, layout), usual=None)
+        table = table_from_rows(source, padded, layout, number_format, request, "row", lambda: 1)
     return dataclasses.replace(table, notes=(*table.notes, f"Read {source}.")) if len(sheets) > 1 else table
 
 
@@ -63,9 +63,15 @@ def _choose_sheet(source: str, sheets: dict[str, Any], request: Request) -> str:
     return first
 
 
+def _cell(value: Any) -> str:
+    if isinstance(value, float):
+        return StoredNumber(value)
+    return "" if value is None else str(value)
+
+
 def _rows(sheet: Any) -> Iterator[Row]:
     sheet.reset_dimensions()  # Some programs record a wrong size, which would cut the table short.
     for number, values in enumerate(sheet.iter_rows(values_only=True), start=1):
-        cells = ["" if value is None else str(value) for value in values]
+        cells = list(map(_cell, values))
         if any(map(str.strip, cells)):
             yield Row(number, cells)

@@ -20,6 +20,7 @@ _READERS = {
 }
 _MODULES = {"npy": "arrays", "npz": "arrays"}
 _UNREADABLE = {
+    ".bz2",
     ".dta",
     ".feather",
     ".h5",
@@ -33,6 +34,7 @@ _UNREADABLE = {
     ".sav",
     ".xls",
     ".xlsb",
+    ".xz",
     ".zip",
 }
 

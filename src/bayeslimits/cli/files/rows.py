@@ -80,6 +80,11 @@ def data_rows(sample: Sequence[Row], rest: Iterable[Row], layout: Layout) -> Ite
     return chain(sample[layout.data_start :], rest)
 
 
+def data_cells(sample: Sequence[Row], layout: Layout) -> Iterator[str]:
+    """The sampled cells below the header."""
+    return chain.from_iterable(row.cells for row in sample[layout.data_start :])
+
+
 def _check_width(where: str, cells: list[str], names: list[str], unnamed: list[int]) -> None:
     if any(names[len(cells) :]) or "".join(cells[len(names) :]).strip():
         raise ValueError(

@@ -40,7 +40,7 @@ class Request:
     features: bool = True
     separator: str | None = None
     decimal: str | None = None
-    encoding: str = "utf-8"
+    encoding: str = "utf-8-sig"
     sheet: str | None = None
     matrix: str | None = None
     missing: frozenset[str] = frozenset()
@@ -48,6 +48,12 @@ class Request:
     def mentions(self, name: str) -> bool:
         """Whether a column of this name is set aside."""
         return name in self.required or name in self.optional or is_id_name(name)
+
+    def number_format(self, cells: Iterable[str], usual: str | None) -> NumberFormat:
+        """The format that the user named, or else the one that these cells show."""
+        if self.decimal:
+            return NumberFormat(self.decimal, grouped=True, missing=self.missing)
+        return NumberFormat.from_sample(cells, usual, self.missing)
 
     def split(self, source: str, names: Sequence[str]) -> tuple[list[int], list[int]]:
         """Positions of the features and of the columns set aside; unnamed columns are in neither."""

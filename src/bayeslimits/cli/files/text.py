@@ -2,29 +2,24 @@
 
 from __future__ import annotations
 
-import bz2
-import codecs
 import csv
 import dataclasses
 import gzip
 import io
-import lzma
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from itertools import chain
 from pathlib import Path
-from typing import Any
 
 from bayeslimits.cli.files.cells import NumberFormat
 from bayeslimits.cli.files.layout import Row, body, find_layout, inspected, names_a_column, usual_width
 from bayeslimits.cli.files.memory import require_room
-from bayeslimits.cli.files.rows import data_rows, first_rows, table_from_rows
+from bayeslimits.cli.files.rows import data_cells, data_rows, first_rows, table_from_rows
 from bayeslimits.cli.files.table import Request, Table
 
 SEPARATORS = {"tab": "\t", "comma": ",", "semicolon": ";", "pipe": "|", "space": " "}
 DECIMALS = {"point": ".", "comma": ","}
 
-_DECOMPRESSORS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 _MOST_BYTES_PER_CELL = 32
 _LONGEST_LINE = 200_000_000
 _SAMPLED_LINES = 300
@@ -33,19 +28,21 @@ _SAMPLED_CHARACTERS = 500_000
 
 def read_text(path: Path, request: Request) -> Table:
     """Read a text table, finding its separator, header and decimal mark from its first lines."""
-    encoding = "utf-8-sig" if codecs.lookup(request.encoding).name == "utf-8" else request.encoding
-    decompress = _DECOMPRESSORS.get(path.suffix.lower())
     size = path.stat().st_size
     if request.features:
         require_room(path.name, size / _MOST_BYTES_PER_CELL)
-    with path.open("rb") as raw, io.TextIOWrapper(decompress(raw) if decompress else raw, encoding) as file:
+    with (
+        path.open("rb") as raw,
+        io.TextIOWrapper(gzip.open(raw) if path.suffix.lower() == ".gz" else raw, request.encoding) as file,
+    ):
         try:
             # A pipe has no size or position, so it counts as read.
             return _read_lines(path.name, _lines(file), request, lambda: raw.tell() / size if size else 1.0)
         except UnicodeError as error:
             raise ValueError(
-                f"{path.name} is not {request.encoding} text ({error}). Name its encoding: Excel's plain "
-                "CSV is usually --encoding cp1252, and its Unicode text --encoding utf-16"
+                f"{path.name} is not {request.encoding.removesuffix('-sig')} text ({error}). Name its "
+                "encoding: Excel's plain CSV is usually --encoding cp1252, and its Unicode text "
+                "--encoding utf-16"
             ) from None
 
 
@@ -60,19 +57,13 @@ def _read_lines(
     source: str, lines: Iterator[str], request: Request, share_read: Callable[[], float]
 ) -> Table:
     head = _first_lines(lines)
-    if any("\0" in line for line in head):
-        raise UnicodeError("it holds zero bytes")
     separator = request.separator or max(SEPARATORS.values(), key=lambda s: _plausibility(head, s, request))
     rows = _split(source, chain(head, lines), separator)
     if not (sample := first_rows(rows)):
         raise ValueError(f"{source} is empty")
     layout = find_layout(sample, dataclasses.replace(request, separator=separator), ragged=False)
-    if request.decimal:
-        number_format = NumberFormat(request.decimal, grouped=True, missing=request.missing)
-    else:
-        cells = chain.from_iterable(row.cells for row in sample[layout.data_start :])
-        # Semicolons suggest a country that may write one thousand as 1.000.
-        number_format = NumberFormat.from_sample(cells, None if separator == ";" else ".", request.missing)
+    # Semicolons suggest a country that may write one thousand as 1.000.
+    number_format = request.number_format(data_cells(sample, layout), None if separator == ";" else ".")
     return table_from_rows(
         source, data_rows(sample, rows, layout), layout, number_format, request, "line", share_read
     )

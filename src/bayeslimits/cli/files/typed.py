@@ -46,10 +46,11 @@ def table_from_columns(
         values = column_at(column)
         if values.dtype.kind not in NUMERIC_KINDS:
             cells = as_text(values.astype(str) if values.dtype.kind in "mM" else values)
-            values, unreadable = number_format.parse(cells)
+            written = request.number_format(cells, usual=".")
+            values, unreadable = written.parse(cells)
             if unreadable:
                 where = f"{source}, row {unreadable[0] + 1}"
-                raise text_in_features(where, {header[column]: cells[unreadable[0]]}, number_format)
+                raise text_in_features(where, {header[column]: cells[unreadable[0]]}, written)
         features[:, place] = values
     aside = {header[column]: as_text(column_at(column)) for column in aside_columns}
     feature_names = [header[column] for column in feature_columns]
