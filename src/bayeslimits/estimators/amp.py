@@ -103,7 +103,9 @@ def _check_glm_instance(model: GLM, instance: Any) -> None:
     samples, features = np.size(instance.observations), np.size(instance.signal)
     _check_array("observations", instance.observations, (samples,))
     _check_array("signal", instance.signal, (features,))
-    _check_array("design", instance.design, (samples, features))
+    mean_square = _check_array("design", instance.design, (samples, features))
+    if abs(mean_square - 1) > 0.05 + 20 / np.sqrt(samples * features):
+        raise ValueError(f"instance.design must be standard normal, but its mean square is {mean_square:.3g}")
     if bool(model.side_snr) != (instance.side_observations is not None):
         raise ValueError("instance must have side_observations exactly when the model's side_snr is above 0")
     if model.side_snr:
@@ -132,11 +134,14 @@ def _checked_spike(model: SpikedWigner | SpikedTensor | SpikedWishart, instance:
     return factors
 
 
-def _check_array(name: str, array: Any, shape: tuple[int, ...]) -> None:
+def _check_array(name: str, array: Any, shape: tuple[int, ...]) -> float:
+    """The mean square of an array, once it is seen to be finite and of this shape."""
     if not isinstance(array, np.ndarray) or array.shape != shape or not array.size:
         raise ValueError(f"instance.{name} must be an array of shape {shape}, got shape {np.shape(array)}")
-    if not np.isfinite(array.sum()):
+    flat = array.ravel("K").astype(float, copy=False)
+    if not np.isfinite(mean_square := np.vdot(flat, flat) / flat.size):
         raise ValueError(f"instance.{name} must be finite")
+    return float(mean_square)
 
 
 def _scores(task: _Task, estimates: list[Floats]) -> Floats:

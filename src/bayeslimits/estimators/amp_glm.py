@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import numpy as np
+from scipy.optimize import minimize_scalar
 from scipy.sparse.linalg import LinearOperator
 
 from bayeslimits.channels import Evidence
@@ -23,6 +24,7 @@ from bayeslimits.theory.instances import GLMInstance
 # The spectral weights are unbounded below, which would slow Lanczos for next to no gain.
 _LOWEST_WEIGHT = -20.0
 _LEAST_INFORMATIVE_SAMPLES = 4
+_MOST_FITTED_SAMPLES = 10_000
 
 
 class GLMScheme:
@@ -54,16 +56,27 @@ class GLMScheme:
         power = model.prior.second_moment
         blind = model.channel.evidence(self._observations, 0.0, power)
         is_stuck = model.channel.is_even or power * np.mean(blind.score**2) < 1e-12
-        return self._spectral_start(-power * blind.curvature) or state if is_stuck else state
+        return self._spectral_start() or state if is_stuck else state
 
-    def _spectral_start(self, excess: Floats) -> gamp.State | None:
-        """The top eigenvector of Aᵀ diag(T / (1 + T)) A, where ``excess`` is T = E[z² | y] / E z² - 1.
+    def _fitted_power(self) -> float:
+        """The variance of z in this instance, which strays far from the prior's when non-zeros are few."""
+        expected, outcomes = self._model.prior.second_moment, self._observations[:_MOST_FITTED_SAMPLES]
+
+        def cost(log_ratio: float) -> float:
+            evidence = self._model.channel.evidence(outcomes, 0.0, expected * np.exp(log_ratio))
+            return log_ratio**2 / 2 - np.maximum(evidence.log_density, -1e6).sum()
+
+        return expected * np.exp(minimize_scalar(cost, bounds=(-5, 3), options={"xatol": 0.02}).x)
+
+    def _spectral_start(self) -> gamp.State | None:
+        """The top eigenvector of Aᵀ diag(T / (1 + T)) A, with the excess T = E[z² | y] / E z² - 1.
 
         That vector is a fixed point of a linear GAMP, whose output function is the ``gain`` below times
         the mean of z. This gives its signal-to-noise ratio, and the score that the first Onsager
         correction needs. ``None`` if there are too few samples for the vector to know anything.
         """
-        alpha, law = self._samples / self._features, self._model.signal_law
+        alpha, rho, power = self._samples / self._features, self._model.rho, self._fitted_power()
+        excess = -power * self._model.channel.evidence(self._observations, 0.0, power).curvature
         weights = np.maximum(excess / np.maximum(1 + excess, 1e-12), _LOWEST_WEIGHT)
 
         def gain(level: Floats) -> Floats:
@@ -76,14 +89,14 @@ class GLMScheme:
             return None
         level = find_roots(growth, np.zeros(1), np.ones(1), tolerance=1e-9)
         squares = alpha * gain(level)[0] ** 2
-        snr = (1 - squares.mean()) / (law.second_moment * np.mean(squares * (1 + excess)))
+        snr = (1 - squares.mean()) / (rho * power * np.mean(squares * (1 + excess)))
         if snr <= 0:
             return None
         design = self._design
         direction = top_eigenvector(lambda x: design.rmatvec(weights * design.matvec(x)), self._features)
-        mean, variance = linear_estimate(direction, law.second_moment, snr)
+        mean, variance = linear_estimate(direction, rho * power, snr)
         field = mean / variance
-        return gamp.State(mean, variance, level * law.rho * weights * design.matvec(field), field, snr)
+        return gamp.State(mean, variance, level * rho * weights * design.matvec(field), field, snr)
 
     def step(self, state: gamp.State, damping: float) -> gamp.State:
         new = gamp.step(
@@ -97,11 +110,11 @@ class GLMScheme:
         # Damped means remember earlier scores, so the Onsager correction must too.
         return new._replace(score=damped(state.score, new.score, damping))
 
-    def prefers_mirror(self, state: gamp.State) -> bool:
+    def mirror_advantage(self, state: gamp.State) -> float:
         if not (self._prior_knows_sign and self._model.channel.is_even):
-            return False
+            return 0.0
         kept, mirrored = (self._denoise_input(sign * state.field, state.precision) for sign in (1, -1))
-        return bool(mirrored.log_density.sum() > kept.log_density.sum())
+        return float(np.sum(mirrored.log_density - kept.log_density))
 
     def _denoise_input(self, field: Floats, precision: float) -> Posterior:
         return denoise(self._model.signal_law, field + self._side_field, precision + self._side_precision)

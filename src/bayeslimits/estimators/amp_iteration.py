@@ -16,9 +16,14 @@ from bayeslimits.priors import Posterior, SparsePrior
 NEGLIGIBLE_ERROR = 1e-20
 # A step's squared length equals the drop in error, so this bounds the relative drop.
 _TOLERANCE = 1e-6
+_FADED = 1e-2
 _DAMPING_STEP, _MOST_DAMPING = 0.1, 0.8
-# Damping also rises at this interval, which quiets cycles longer than two steps.
-_PATIENCE = 40
+# Damping also rises if this many steps lead nowhere, which quiets cycles longer than two steps.
+_PATIENCE = 20
+# Two moves are a creep if their cosine is above the first, and their lengths differ by less than the second.
+_STRAIGHT, _STEADY = 0.9999, 0.02
+# As a share of the estimate's length.
+_LONGEST_LEAP = 0.02
 _SMALLEST_LANCZOS_SIZE = 20
 
 
@@ -34,33 +39,69 @@ class Scheme(Protocol):
     def step(self, state: State, damping: float) -> State:
         """One iteration, which keeps the share ``damping`` of the old means and variances."""
 
-    def prefers_mirror(self, state: State) -> bool:
-        """Whether the observations cannot see the global sign, and all else favours the other one."""
+    def mirror_advantage(self, state: State) -> float:
+        """The log Bayes factor for the opposite global sign, or 0 if the observations can see the sign."""
 
 
 def iterate(scheme: Scheme) -> Iterator[State]:
     """The start and every state after it, ending when they have settled.
 
-    There is no damping, and so state evolution describes each step, until the iterates oscillate.
+    State evolution describes each step until the iterates oscillate, which brings in damping, or creep
+    along a line, which brings a leap along it. Neither moves a fixed point.
     """
-    state, damping, steps, calm_steps = scheme.start(), 0.0, 0, 0
-    last_move = np.zeros(state.mean.size)
+    state, damping, steps, calm_steps, flips = scheme.start(), 0.0, 0, 0, 0
+    last_move, milestone, distance = np.zeros(state.mean.size), state.mean, 0.0
     yield state
     while calm_steps < 2:
         previous, state = state, scheme.step(state, damping)
-        if scheme.prefers_mirror(state):
+        # Each change of sign takes more evidence than the last, or noise could flip it for ever.
+        if scheme.mirror_advantage(state) > 3**flips - 1:
             previous = previous._replace(mean=-previous.mean, score=-previous.score)
-            state = scheme.step(previous, damping)
+            state, flips = scheme.step(previous, 0.0), flips + 1
         yield state
         steps += 1
-        move = (state.mean - previous.mean) / (1 - damping)
-        scale = min(state.variance.sum(), state.mean @ state.mean)
-        is_calm = move @ move <= _TOLERANCE * scale + NEGLIGIBLE_ERROR * scheme.energy
+        move = state.mean - previous.mean
+        length, last_length = float(np.linalg.norm(move)), float(np.linalg.norm(last_move))
+        is_calm = (length / (1 - damping)) ** 2 <= _calm_move(previous, state, scheme.energy)
         calm_steps = calm_steps + 1 if is_calm else 0
-        is_reversal = move @ last_move < -0.5 * np.linalg.norm(move) * np.linalg.norm(last_move)
-        if is_reversal or steps % _PATIENCE == 0:
+        alignment = move @ last_move / (length * last_length or np.inf)
+        distance, last_move, is_circling = distance + length, move, False
+        if steps % _PATIENCE == 0:
+            is_circling = bool(np.linalg.norm(state.mean - milestone) < distance / 2)
+            # Looking further back each time, so that slow circles are seen too.
+            if is_circling or (steps // _PATIENCE).bit_count() == 1:
+                milestone, distance = state.mean, 0.0
+        if alignment < -0.5 or is_circling:
             damping = min(damping + _DAMPING_STEP, _MOST_DAMPING)
-        last_move = move
+        elif alignment > _STRAIGHT and abs(length / last_length - 1) < _STEADY and not is_calm:
+            state, last_move = _leap(previous, state, length / last_length), 0 * move
+
+
+def _calm_move(previous: State, state: State, energy: float) -> float:
+    """The squared length of a move that changes nothing. A tiny estimate that grows is not at rest."""
+    known, unknown = state.mean @ state.mean, state.variance.sum()
+    if known < previous.mean @ previous.mean:
+        known = max(known, _FADED * unknown)
+    return _TOLERANCE * min(known, unknown) + NEGLIGIBLE_ERROR * energy
+
+
+def _leap(previous: State, state: State, ratio: float) -> State:
+    """Aitken's extrapolation, for moves that shrink by ``ratio`` each step.
+
+    The creep is a change of scale that the data hardly see: the signal's length for the sign channel, and
+    the split between the factors of a strong Wishart spike.
+    """
+    move = state.mean - previous.mean
+    steps = min(
+        ratio / max(1 - ratio, 1e-9), _LONGEST_LEAP * np.linalg.norm(state.mean) / np.linalg.norm(move)
+    )
+    return state._replace(
+        mean=state.mean + steps * move,
+        variance=np.maximum(
+            state.variance + steps * (state.variance - previous.variance), state.variance / 2
+        ),
+        score=state.score + steps * (state.score - previous.score),
+    )
 
 
 def damped(old: Floats, new: Floats, damping: float) -> Floats:

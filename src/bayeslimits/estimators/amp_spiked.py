@@ -19,6 +19,8 @@ from bayeslimits.theory.instances import SpikedInstance
 from bayeslimits.theory.spiked import SpikedTensor, SpikedWigner
 from bayeslimits.theory.wishart import SpikedWishart
 
+_DESCENT_DAMPING = 0.55
+
 
 def _mirror_advantage(law: SparsePrior, field: Floats, precision: float) -> float:
     """The log Bayes factor for the opposite sign."""
@@ -59,10 +61,13 @@ class SymmetricScheme:
         precision = self._snr * float(state.mean @ state.mean / size) ** others
         _, mean, variance = denoise(self._law, field, precision)
         mean, variance = damped(state.mean, mean, damping), damped(state.variance, variance, damping)
-        return State(mean, variance, damped(before, state.mean, damping), field, precision)
+        # Near the threshold the lag in the correction can keep the means rotating at any damping.
+        # Without it, small steps descend the TAP free energy to the same fixed points.
+        before = mean if damping > _DESCENT_DAMPING else damped(before, state.mean, damping)
+        return State(mean, variance, before, field, precision)
 
-    def prefers_mirror(self, state: State) -> bool:
-        return self._order % 2 == 0 and _mirror_advantage(self._law, state.field, state.precision) > 0
+    def mirror_advantage(self, state: State) -> float:
+        return 0.0 if self._order % 2 else _mirror_advantage(self._law, state.field, state.precision)
 
 
 class WishartScheme:
@@ -113,12 +118,12 @@ class WishartScheme:
             variance[own] = damped(variance[own], posterior.variance, damping)
         return State(mean, variance, mean[left], field, precisions[0])
 
-    def prefers_mirror(self, state: State) -> bool:
+    def mirror_advantage(self, state: State) -> float:
         left = _mirror_advantage(self._laws.left, state.field[self._left], state.precision)
         right = _mirror_advantage(
             self._laws.right, state.field[self._right], self._precision_from(state.score)
         )
-        return left + right > 0
+        return left + right
 
     def _precision_from(self, other_means: Floats) -> float:
         return self._coupling * float(other_means @ other_means)

@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from bayeslimits.plots.style import BLUE, axes_or_new
+from bayeslimits.plots.style import BLUE, add_legend, axes_or_new
 
 if TYPE_CHECKING:
     from bayeslimits.estimators.amp_result import AMPResult
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 def plot_amp(result: AMPResult, ax: Axes | None = None) -> Axes:
     """The error after each iteration; for Wishart, that of the left factor."""
-    ax = axes_or_new(ax)
+    ax = axes_or_new(ax, result.model)
     columns, predicted = result.columns(), result.state_evolution()
     is_wishart = "error" not in columns
     steps, errors = columns["iteration"], columns["error_left" if is_wishart else "error"]
@@ -31,5 +31,5 @@ def plot_amp(result: AMPResult, ax: Axes | None = None) -> Axes:
         ax.set(yscale="log", ylim=(lowest / 3, 3 * errors.max()))
     ax.xaxis.set_major_locator(MaxNLocator(integer=True))
     ax.set(xlabel="iteration", ylabel="squared error of the left factor" if is_wishart else "squared error")
-    ax.legend(frameon=False)
+    add_legend(ax)
     return ax
