@@ -41,7 +41,9 @@ class Result:
     def columns(self) -> dict[str, Any]:
         """The result as named columns of one length; by default, every numeric field."""
         values = {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
-        numeric = {name: v for name, v in values.items() if isinstance(v, np.ndarray | np.number | int | float)}
+        numeric = {
+            name: v for name, v in values.items() if isinstance(v, np.ndarray | np.number | int | float)
+        }
         return dict(zip(numeric, map(np.ravel, np.broadcast_arrays(*numeric.values())), strict=True))
 
     def to_dataframe(self) -> pd.DataFrame:

@@ -53,6 +53,12 @@ def mix_evidence(parts: Sequence[Floats]) -> Evidence:
     return Evidence(log_density, score, -spread)
 
 
+def _rounded(power: ArrayLike) -> Floats:
+    """Powers that differ only by rounding share one table."""
+    mantissa, exponent = np.frexp(power)
+    return np.ldexp(np.round(mantissa * 2.0**46), exponent - 46)
+
+
 class Channel(Immutable):
     """The law of an outcome y given z.
 
@@ -99,11 +105,9 @@ class Channel(Immutable):
         )
         powers = numbers("overlap + error", overlap + error, above=0)
         result = np.empty((3, *powers.shape))
-        # Sums that differ only by rounding share one table.
-        mantissas, exponents = np.frexp(powers)
-        powers = np.ldexp(np.round(mantissas * 2.0**44), exponents - 44)
+        powers = _rounded(powers)
         for power in np.unique(powers):
-            curve, chosen = self.output_curve(float(power)), powers == power
+            curve, chosen = self.output_curve(power), powers == power
             with np.errstate(divide="ignore", over="ignore"):
                 log_overlap, log_error = np.log(overlap[chosen]), np.log(error[chosen])
                 result[:, chosen] = (
@@ -113,9 +117,12 @@ class Channel(Immutable):
                 )
         return ChannelSummary(*result)
 
-    @cached_property
-    def output_curve(self) -> Callable[[float], OutputCurve]:
+    def output_curve(self, power: float) -> OutputCurve:
         """The channel's side of the theory, at every error, for a given variance of z."""
+        return self._cached_curve(float(_rounded(power)))
+
+    @cached_property
+    def _cached_curve(self) -> Callable[[float], OutputCurve]:
         return lru_cache(maxsize=64)(self._output_curve)
 
     def _output_curve(self, power: float) -> OutputCurve:
@@ -180,9 +187,10 @@ class Channel(Immutable):
     def _normalised(self, mass: Floats, fisher_information: Floats) -> Floats:
         """The information, once the density that it came from is seen to be whole."""
         if np.any(np.abs(mass - 1) > 1e-7):
+            worst = mass[np.abs(mass - 1).argmax()]
             raise AccuracyError(
-                f"the outcomes of {self!r} have total probability {mass[np.abs(mass - 1).argmax()]:.8g}, not 1: "
-                "check the likelihood's normalisation, and list every kink, jump or narrow feature in kinks"
+                f"the outcomes of {self!r} have total probability {worst:.8g}, not 1: check the "
+                "likelihood's normalisation, and list every kink, jump or narrow feature in kinks"
             )
         return fisher_information
 

@@ -28,7 +28,7 @@ def check_channel(channel: Channel, second_moment: float = 1.0) -> None:
 
 
 def _agrees(draws: Floats, expected: Floats | float) -> bool:
-    """Whether the mean along the last axis is within five standard errors, or a rare event, of ``expected``."""
+    """Whether the last axis's mean is within five standard errors, or a rare event, of ``expected``."""
     slack = 5 * draws.std(axis=-1) / np.sqrt(draws.shape[-1]) + 1e-3 * np.abs(draws).max() + 1e-12
     return bool(np.all(np.abs(draws.mean(axis=-1) - expected) <= slack))
 

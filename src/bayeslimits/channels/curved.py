@@ -49,7 +49,7 @@ class _Profiled(AdditiveChannel):
         resolution = np.sqrt(self.noise_var) / slope if self.noise_var and slope else np.inf
         landmarks, widths = np.hstack([profile.landmarks for profile in profiles])
         # Near a turning point, or where two branches cross, two values of z give the same outcome.
-        swaps = np.diff(values.argsort(axis=0), axis=1).any(axis=0)
+        swaps = np.abs(np.diff(values.argsort(axis=0), axis=1)).max(axis=0) > 0
         alike = np.concatenate([*(profile.turning_points for profile in profiles), self._crossings(z, swaps)])
         odd = (
             np.ptp(values + values[:, ::-1], axis=1).max() <= 1e-13 * np.abs(values).max()
@@ -81,7 +81,7 @@ class _Profiled(AdditiveChannel):
         breaks, reach = np.concatenate([p.breaks for _, p in self._profiles]), self._profiles[0][1].reach
 
         def moments(z: Floats) -> list[Floats]:
-            return [sum(w * p.function(z) ** order for w, p in self._profiles) for order in (1, 2, 3)]
+            return [np.sum([w * p.function(z) ** k for w, p in self._profiles], axis=0) for k in (1, 2, 3)]
 
         return len(self._profiles) == 1 or has_jump(moments, breaks, reach)
 
@@ -89,15 +89,20 @@ class _Profiled(AdditiveChannel):
 class CurvedChannel(_Profiled):
     """Given y, only the z whose image is within a few noise deviations of y count: one window a stretch."""
 
-    _grid: OutcomeGrid | None = None
+    def __init__(
+        self, source: AdditiveChannel, profiles: list[tuple[float, Profile]], grid: OutcomeGrid | None = None
+    ) -> None:
+        super().__init__(source, profiles)
+        self._grid = grid
 
     def _output_curve(self, power: float) -> OutputCurve:
         grid = OutcomeGrid(self._profiles, self.noise_var, 7.5 * np.sqrt(power))
-        channel = CurvedChannel(self._source, self._profiles)
-        channel._grid = grid if grid.range < WIDEST_RANGE else None
+        channel = CurvedChannel(self._source, self._profiles, grid if grid.range < WIDEST_RANGE else None)
         return TabulatedOutputCurve(channel, power)
 
-    def _moments(self, y: Floats, mean: Floats, deviation: Floats, radius: float, floor: Floats | None) -> Floats:
+    def _moments(
+        self, y: Floats, mean: Floats, deviation: Floats, radius: float, floor: Floats | None
+    ) -> Floats:
         """∫ N(w) P(y | mean + deviation · w) times 1 and w and, unless there is a ``floor``, 1 - w²."""
         noise = np.sqrt(self.noise_var)
         parts = [
@@ -107,7 +112,13 @@ class CurvedChannel(_Profiled):
         return np.sum(parts, axis=0) / (2 * np.pi * noise)
 
     def _branch_moments(
-        self, profile: Profile, y: Floats, mean: Floats, deviation: Floats, radius: float, floor: Floats | None
+        self,
+        profile: Profile,
+        y: Floats,
+        mean: Floats,
+        deviation: Floats,
+        radius: float,
+        floor: Floats | None,
     ) -> Floats:
         noise = np.sqrt(self.noise_var)
         row, lower, upper, span = profile.windows(y, radius * noise, mean, radius * deviation)
@@ -135,7 +146,8 @@ class CurvedChannel(_Profiled):
     def evidence(self, y: ArrayLike, mean: ArrayLike, variance: ArrayLike) -> Evidence:
         y, mean, variance = (np.asarray(a, dtype=float) for a in np.broadcast_arrays(y, mean, variance))
         flat = self._moments(y.ravel(), mean.ravel(), np.sqrt(variance).ravel(), 2 * _WINDOW, None)
-        return Evidence.from_moments(*flat.reshape(3, *y.shape), variance)
+        mass, first, second = flat.reshape(3, *y.shape)
+        return Evidence.from_moments(mass, first, second, variance)
 
     def fisher_information(self, mean: Floats, variance: Floats) -> Floats:
         if self._grid is not None:

@@ -193,8 +193,10 @@ class LineChannel(AdditiveChannel):
             (abs(s.slope) for s in self._segments if s.lower < reach and s.upper > -reach), default=0
         )
         odd = {Segment(-b, -a, slope, -c, w) for a, b, slope, c, w in self._segments} == set(self._segments)
+        places, widths = np.array(sorted(landmarks)).reshape(-1, 2).T
         return Geometry(
-            *np.array(sorted(landmarks)).reshape(-1, 2).T,
+            places,
+            widths,
             resolution=np.sqrt(self.noise_var) / steepest if self.noise_var and steepest else np.inf,
             jumps=not self._is_continuous,
             exact=bool(steepest and not self.noise_var),

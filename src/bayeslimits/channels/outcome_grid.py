@@ -26,7 +26,9 @@ class OutcomeGrid:
 
     def __init__(self, profiles: list[tuple[float, Profile]], noise_var: float, bound: float) -> None:
         self._profiles, self._noise, self._bound = profiles, np.sqrt(noise_var), bound
-        values = self._outcomes(np.concatenate([np.linspace(-bound, bound, 4096), *(p.corners for _, p in profiles)]))
+        values = self._outcomes(
+            np.concatenate([np.linspace(-bound, bound, 4096), *(p.corners for _, p in profiles)])
+        )
         self._lowest = values.min() - _RADIUS - 1
         #: In noise deviations.
         self.range = values.max() + _RADIUS + 1 - self._lowest
@@ -39,7 +41,9 @@ class OutcomeGrid:
     @cached_property
     def _edges(self) -> Floats:
         """Edges between which one Gauss rule resolves the likelihood."""
-        edges = np.unique(np.clip(np.concatenate([p.edges for _, p in self._profiles]), -self._bound, self._bound))
+        edges = np.unique(
+            np.clip(np.concatenate([p.edges for _, p in self._profiles]), -self._bound, self._bound)
+        )
         lower, upper, kept = edges[:-1], edges[1:], [edges]
         while len(lower):
             values = self._outcomes((lower + upper)[:, None] / 2 + (upper - lower)[:, None] / 2 * NODES)
@@ -82,7 +86,9 @@ class OutcomeGrid:
             standard = (offsets[panel] + (left - mean[rows, None])) / spread
             kernel = np.exp(-0.5 * standard * standard) * (WEIGHTS * half[panel] / spread)
             both = np.hstack([kernel, kernel * standard]).reshape(-1, len(NODES))
-            for (weight, _), values, a, b in zip(self._profiles, outcomes[:, panel], first[:, panel], last[:, panel], strict=True):
+            for (weight, _), values, a, b in zip(
+                self._profiles, outcomes[:, panel], first[:, panel], last[:, panel], strict=True
+            ):
                 likelihood = np.exp(np.log(weight) - 0.5 * np.square(grid[a:b] - values[:, None]))
                 sums[rows, :, a - origin : b - origin] += (both @ likelihood).reshape(len(rows), 2, -1)
         terms = np.square(sums[:, 1]) / (sums[:, 0] + 1e-200)
@@ -94,7 +100,9 @@ class OutcomeGrid:
         first, last = self._edges.searchsorted(own[:, 0]), self._edges.searchsorted(own[:, -1])
         counts = last - first
         shared = np.arange(counts.sum()) + np.repeat(first - np.cumsum(counts) + counts, counts)
-        rows = np.append(np.repeat(np.arange(len(mean)), own.shape[1]), np.repeat(np.arange(len(mean)), counts))
+        rows = np.append(
+            np.repeat(np.arange(len(mean)), own.shape[1]), np.repeat(np.arange(len(mean)), counts)
+        )
         edges = np.append(own, self._edges[shared])
         order = np.lexsort((edges, rows))
         rows, edges = rows[order], edges[order]

@@ -84,7 +84,12 @@ class TabulatedOutputCurve(OutputCurve):
         self._table = None
         if self._vanishing is not None:
             length = np.log1p(1 / self._knee)
-            inner = [0.06] * bool(self._vanishing) + [min(0.5, length / 2), 1.6, 3.0, *np.arange(5.0, length, 3)]
+            inner = [0.06] * bool(self._vanishing) + [
+                min(0.5, length / 2),
+                1.6,
+                3.0,
+                *np.arange(5.0, length, 3),
+            ]
             edges = np.sqrt([0, *(edge for edge in inner if edge < length - 0.3), length])
             try:
                 self._table = Piecewise.fit(

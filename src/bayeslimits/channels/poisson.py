@@ -153,8 +153,8 @@ class Poisson(Channel):
         deviation = abs(self.gain) * np.sqrt(power)
         if deviation > MAX_LOG_RATE_DEVIATION:
             raise ValueError(
-                f"gain times the signal's size must be at most {MAX_LOG_RATE_DEVIATION:g}, got {deviation:g}: "
-                "the counts would span dozens of orders of magnitude"
+                f"gain times the signal's size must be at most {MAX_LOG_RATE_DEVIATION:g}, got "
+                f"{deviation:g}: the counts would span dozens of orders of magnitude"
             )
         # Large counts carry the information, and they come from z near gain · power.
         resolution = np.exp(-self.bias / 2 - deviation**2 / 2) / abs(self.gain)

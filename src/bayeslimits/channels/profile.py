@@ -35,14 +35,14 @@ class Profile:
         declared = np.array([kink for kink in kinks if abs(kink) < reach])
         self._ends = ends = np.union1d(declared, [-reach, reach])
         # Most features are of order one, whatever the scale of z.
-        zooms = reach / 32.0 ** np.arange(1, np.log2(max(reach, 1)) / 5 - 0.1) * np.e / 3
+        zooms = reach / 32.0 ** np.arange(1, np.log2(max(reach, 1)) / 5 - 0.1) * 0.906
         start = np.union1d(ends, np.append(zooms, -zooms))
         try:
             found = find_breaks(lambda z: [function(z)], start, max(1024 // len(start), 8), 1e-12)
         except AccuracyError:
             raise AccuracyError(
-                f"the function is too rough to integrate for |z| < {reach:g}: compute it in double precision, "
-                "list its kinks and jumps in kinks, and give any randomness through the randomness argument"
+                f"the function is too rough to integrate for |z| < {reach:g}: compute it in double "
+                "precision, list its kinks and jumps in kinks, and give any random part as randomness"
             ) from None
         new = np.abs(found[:, None] - ends).min(axis=1) > 1e-9 * reach
         #: Kinks and jumps, declared or found.
@@ -168,9 +168,9 @@ class Profile:
     def windows(
         self, value: Floats, slack: float, centre: Floats, radius: Floats
     ) -> tuple[Indices, Floats, Floats, Floats]:
-        """The intervals within ``radius`` of each ``centre`` on which the function is within ``slack`` of ``value``.
+        """Where, within ``radius`` of each ``centre``, the function is within ``slack`` of ``value``.
 
-        Returns each one's row and two ends, and how much the function changes on it.
+        Returns each interval's row and two ends, and how much the function changes on it.
         """
         found = []
         for values, z in self._stretches:

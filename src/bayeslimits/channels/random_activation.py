@@ -81,7 +81,8 @@ class OutcomeLaw:
         index, outcome, probability = map(np.concatenate, zip(*found, strict=True))
         return index, outcome, probability
 
-    def _expect(self, function: Callable[[Indices, Floats], list[Floats]], z: Floats) -> Floats:
+    def expect(self, function: Callable[[Indices, Floats], list[Floats]], z: Floats) -> Floats:
+        """E function(index of z, outcome) at each z, one row for each component."""
         parts = []
         for start in range(0, z.size, 16 * _CHUNK):
             chunk = np.ravel(z)[start : start + 16 * _CHUNK]
@@ -94,7 +95,7 @@ class OutcomeLaw:
     def moments(self, z: Floats) -> tuple[Floats, Floats]:
         """The mean and variance of φ(z, a)."""
         centre = self._phi(np.ravel(z), self._draws[len(self._draws) // 2])
-        first, second = self._expect(
+        first, second = self.expect(
             lambda i, outcome: [outcome - centre[i], (outcome - centre[i]) ** 2], np.asarray(z)
         )
         return centre.reshape(first.shape) + first, np.maximum(second - first**2, 0.0)
@@ -105,14 +106,14 @@ class OutcomeLaw:
         flat = y.ravel()
         with np.errstate(divide="ignore"):
             return np.log(
-                self._expect(lambda i, outcome: [np.exp(log_noise(flat[i] - outcome, self.noise_var))], z)[0]
+                self.expect(lambda i, outcome: [np.exp(log_noise(flat[i] - outcome, self.noise_var))], z)[0]
             )
 
     def is_even(self, z: Floats) -> bool:
         """Whether z and -z give outcomes with the same first moments."""
         z = z[:: len(z) // 12]
         size = np.tile(np.abs(self.values(z)).max(axis=1) + 1e-300, 2)
-        moments = self._expect(
+        moments = self.expect(
             lambda i, outcome: [(outcome / size[i]) ** k for k in range(1, 5)], np.array([z, -z])
         )
         return bool(np.allclose(moments[:, 0], moments[:, 1], rtol=0, atol=1e-9))
@@ -129,7 +130,6 @@ class TabulatedLevels(AdditiveChannel, LevelChannel):
 
     def __init__(self, source: AdditiveChannel, law: OutcomeLaw, reach: float) -> None:
         self._source, self._law, self.noise_var = source, law, source.noise_var
-        # Beyond this, z is too rare to matter, and the outcome's range there would cost many levels.
         self._reach = reach
         ends = np.union1d([kink for kink in source.kinks if abs(kink) < reach], [-reach, reach])
         probes = np.linspace(-reach, reach, 257)
@@ -142,7 +142,7 @@ class TabulatedLevels(AdditiveChannel, LevelChannel):
         size = np.abs(seen).max() + 1e-300
 
         def summary(z: Floats) -> Floats:
-            return law._expect(lambda _, outcome: [(outcome / size) ** order for order in (1, 2, 3)], z)
+            return law.expect(lambda _, outcome: [(outcome / size) ** order for order in (1, 2, 3)], z)
 
         found = find_breaks(summary, ends, 12, 1e-9)
         self._breaks = np.union1d(ends[1:-1], found[np.abs(found[:, None] - ends).min(axis=1) > 1e-7 * reach])
@@ -215,7 +215,7 @@ class TabulatedLevels(AdditiveChannel, LevelChannel):
         )
 
     def _smoothed(self, mean: Floats, variance: Floats, count: int) -> list[Floats]:
-        """∫ N(w) P(level | mean + √variance · w) times 1, w and 1 - w²; the first ``count``, for flat arrays."""
+        """∫ N(w) P(level | mean + √variance · w) times 1, w and 1 - w²: the first ``count`` of them."""
         table, deviation = self._table, np.sqrt(variance)[:, None]
         edges = merged(NORMAL_EDGES, np.clip((table.edges - mean[:, None]) / deviation, -8.6, 8.6))
         row, column = np.nonzero(edges[:, 1:] > edges[:, :-1])

@@ -44,17 +44,12 @@ def find_breaks(function: Function, edges: Floats, pieces: int, tolerance: float
 
 def roundest(value: float, slack: float) -> float:
     """The number with the fewest decimals within ``slack`` of ``value``."""
-    return (
-        next(
-            (near for digits in range(18) if abs((near := round(float(value), digits)) - value) <= slack),
-            value,
-        )
-        + 0.0
-    )
+    candidates = (round(float(value), digits) for digits in range(18))
+    return next((near for near in candidates if abs(near - value) <= slack), value) + 0.0
 
 
 def has_jump(function: Function, breaks: Floats, reach: float) -> bool:
-    """Whether ``function`` changes across one of ``breaks`` by an amount that does not shrink with the step."""
+    """Whether the change across one of ``breaks`` fails to shrink with the step."""
     if not len(breaks):
         return False
     near, far = (

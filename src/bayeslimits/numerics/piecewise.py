@@ -72,7 +72,8 @@ class Piecewise:
         edges = np.unique(np.asarray(edges, dtype=float))
         lower, upper = edges[:-1], edges[1:]
         parent_excess = np.full(len(lower), np.inf)
-        kept_lower, kept_series = [], []
+        kept_lower: list[Floats] = []
+        kept_series = []
         while len(lower):
             if len(lower) + sum(map(len, kept_lower)) > max_pieces or len(kept_lower) > 80:
                 raise AccuracyError("a table of values did not converge")

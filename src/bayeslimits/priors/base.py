@@ -65,6 +65,11 @@ class Prior(Immutable):
         return self.law.is_symmetric
 
     @property
+    def has_light_tails(self) -> bool:
+        """Whether the density is negligible 2,000 deviations out, which stands for having every moment."""
+        return bool(np.abs(self.law.edges).max(initial=0) < 2000 * np.sqrt(self.second_moment))
+
+    @property
     def atoms(self) -> tuple[Floats, Floats] | None:
         """The values and their probabilities, or ``None`` unless there are finitely many."""
         return self.law.atoms if self.law.continuous_mass == 0 else None

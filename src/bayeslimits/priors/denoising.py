@@ -76,10 +76,11 @@ class DenoisingCurve:
         edges = law.observation_edges(np.sqrt(snr[:, 0]), self._rho)
         if law.is_symmetric:
             edges = np.maximum(edges, 0.0)
-        totals = integrate(integrand, edges, law.tolerance) * (2 if law.is_symmetric else 1)
         whole = self._prior.second_moment * 2.0**_LIFT
         # Past this ratio, floats are too coarse to integrate over an atom's peak, which only q needs.
         checked = log_snr < self._unit + 12
+        floor = np.array([np.where(checked, 0.0, 1e30 * whole), 0 * log_snr])
+        totals = integrate(integrand, edges, law.tolerance, floor) * (2 if law.is_symmetric else 1)
         if np.any(np.abs(totals.sum(axis=0) / whole - 1)[checked] > 300 * law.tolerance + 1e-9):
             raise AccuracyError(f"the posterior of {self._prior!r} could not be integrated accurately")
         totals[0] = np.where(totals[1] < whole / 2, whole - totals[1], totals[0])

@@ -62,12 +62,19 @@ class MixtureLaw(Law):
         spread = 1 + gain**2 * variances if self.continuous_mass else 1.0
         deviation = observation - gain * means
         log_weights = log_normal(deviation, spread)
-        if self.continuous_mass:
-            means, variances = means / spread + observation * (gain * variances / spread), variances / spread
-        if len(component) > 1:
-            return mix(log_weights + np.log(self.weights)[component], means, variances)
-        zeros = np.zeros(deviation.shape[1:])
-        return log_weights[0], means[0] + zeros, variances[0] + zeros
+        if len(component) == 1:
+            zeros = np.zeros(deviation.shape[1:])
+            mean = means / spread + observation * (gain * variances / spread)
+            return log_weights[0], mean[0] + zeros, (variances / spread)[0] + zeros
+        log_weights += np.log(self.weights)[component]
+        if not self.continuous_mass:
+            return mix(log_weights, means, variances)
+        # In a strong signal the components' means nearly coincide, so they are measured from y / gain.
+        strong = gain**2 * self.variances.max() > 1
+        inverse = strong / np.where(strong, gain, 1.0)
+        offsets = np.where(strong, -deviation * inverse, means + observation * gain * variances) / spread
+        log_density, offset, variance = mix(log_weights, offsets, variances / spread)
+        return log_density, observation * inverse + offset, variance
 
     def _components_near(self, observation: Floats, gain: Floats) -> Any:
         """Indices along a new first axis: all components, or of many atoms the few that matter."""

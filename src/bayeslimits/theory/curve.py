@@ -161,19 +161,22 @@ class FixedPointCurve:
 
 
 def _trimmed(edges: Floats, values: Floats) -> tuple[Floats, Floats]:
-    """The edges without the ends where the curve is flat or endless, and the flat ends' values (else NaN)."""
-    values, kept, limits = np.clip(values, -_ENDLESS, _ENDLESS), [], []
-    for ordered in (values, values[::-1]):
-        same = np.logical_and.accumulate(np.abs(ordered - ordered[0]) < 1e-11).sum()
-        endless = abs(ordered[0]) == _ENDLESS
-        # The innermost of a run of equal values may be equal only to the test's own precision.
-        kept.append(max(same - 2, 0))
-        limits.append(ordered[kept[-1]] if same > 2 or endless else np.nan)
-        if endless and same > 1 and abs(np.diff(edges)[[same - 2, 1 - same][len(kept) - 1]]) > 10:
-            kept[-1] = same - 1
-    if sum(kept) > len(edges) - 2:
-        return edges[:2], np.array(limits)
-    return edges[kept[0] : len(edges) - kept[1]], np.array(limits)
+    """The edges without the ends where the curve is flat or endless, and those ends' values (else NaN)."""
+    values = np.clip(values, -_ENDLESS, _ENDLESS)
+    (first, left), (last, right) = _idle_start(edges, values), _idle_start(edges[::-1], values[::-1])
+    kept = edges[first : len(edges) - last]
+    return kept if len(kept) > 1 else edges[:2], np.array([left, right])
+
+
+def _idle_start(edges: Floats, values: Floats) -> tuple[int, float]:
+    """How many leading edges add nothing to the curve, and the value that it keeps there (else NaN)."""
+    same = int(np.logical_and.accumulate(np.abs(values - values[0]) < 1e-11).sum())
+    endless = abs(values[0]) == _ENDLESS
+    # The innermost of a run of equal values may be equal only to the test's own precision.
+    idle = max(same - 2, 0)
+    limit = values[idle] if same > 2 or endless else np.nan
+    is_far_tail = endless and same > 1 and abs(edges[same - 1] - edges[same - 2]) > 10
+    return idle + is_far_tail, limit
 
 
 def _turning_points(values: Floats, noise: float) -> list[int]:

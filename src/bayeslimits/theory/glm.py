@@ -136,7 +136,7 @@ class GLM(RegressionModel):
         return shaped(prior_part + self._output.information(log_of(error)) - precision * error / 2, given)
 
     def alpha_to_reach(self, error: ArrayLike) -> tuple[Values, Values]:
-        """The least alpha at which ``mmse``, and at which ``amp_mse``, is at most ``error``; ``inf`` if never."""
+        """The least alpha at which ``mmse``, and ``amp_mse``, is at most ``error``; ``inf`` if never."""
         target = numbers("error", error, at_least=0)
         position = self._denoising.log_snr_at(np.maximum(self.prior.second_moment - target, 0.0), target)
         with np.errstate(over="ignore"):

@@ -9,6 +9,7 @@ import numpy as np
 
 from bayeslimits.immutable import Immutable
 from bayeslimits.numerics import Floats
+from bayeslimits.priors import Prior
 from bayeslimits.priors.denoising import DenoisingCurve
 from bayeslimits.results import Status
 from bayeslimits.theory.curve import FixedPointCurve
@@ -47,6 +48,10 @@ class InferenceModel(Immutable, ABC):
     def _mutual_information(self, position: Floats, control: Floats) -> Floats:
         """The potential in the model's own normalisation."""
 
+    def _relative_potential(self, position: Floats, control: Floats) -> Floats:
+        """The same, less any constant that is infinite."""
+        return self._mutual_information(position, control)
+
     @abstractmethod
     def _offset(self, unit: str) -> float:
         """The landscape's control when the named parameter is 1."""
@@ -62,13 +67,22 @@ class InferenceModel(Immutable, ABC):
         return 1.0
 
     @property
-    def _status(self) -> Status:
-        return "theorem"
+    @abstractmethod
+    def _priors(self) -> tuple[Prior, ...]:
+        """The laws of the non-zero entries."""
 
     @property
-    def _amp_status(self) -> Status:
+    def status(self) -> Status:
+        """The standing of the formulas for the optimum. The proofs need every moment of the prior."""
+        return "theorem" if all(prior.has_light_tails for prior in self._priors) else "conjecture"
+
+    @property
+    def amp_status(self) -> Status:
+        """The standing of the formulas for message passing."""
         # Leaving an uninformative fixed point takes a spectral start, which state evolution does not cover.
-        return "conjecture" if self._landscape.curve.branches[0].end == -np.inf else "theorem"
+        needs_start = self._landscape.curve.branches[0].end == -np.inf
+        light = all(prior.has_light_tails for prior in self._priors)
+        return "theorem" if light and not needs_start else "conjecture"
 
     def _curve(self) -> FixedPointCurve:
         return FixedPointCurve(self._control, self._denoising.edges, 30 * self._tolerance)
@@ -78,7 +92,7 @@ class InferenceModel(Immutable, ABC):
         return Landscape(self._curve(), self._costs)
 
     def _thresholds(self, unit: str) -> Thresholds:
-        return Thresholds.of(self._landscape, self._offset(unit), unit, self._status, self._amp_status)
+        return Thresholds.of(self._landscape, self._offset(unit), unit, self.status, self.amp_status)
 
     def _step(self, position: Floats, control: float) -> Floats:
         """One iteration of state evolution."""
@@ -88,9 +102,12 @@ class InferenceModel(Immutable, ABC):
         given = number(unit, value, above=0)
         control = np.log(given) + self._offset(unit)
         positions, stable, optimal = self._landscape.fixed_points(control)
-        drawn = np.concatenate([[-np.inf], self._landscape.curve.sample_positions(), positions])
+        bulk = self._denoising.log_snr_at(np.linspace(0, 1, 201), np.linspace(1, 0, 201))
+        drawn = np.unique(
+            np.concatenate([[-np.inf], positions, bulk, self._landscape.curve.sample_positions()])
+        )
         # Far from both ends of the error's range the potential is of no interest, and huge.
-        drawn = np.sort(drawn[(drawn <= positions[-1] + 2) | (drawn < self._denoising.edges[0])])
+        drawn = drawn[drawn <= max(positions[-1] + 2, bulk[-10])]
         overlap, error = np.exp(self._denoising(positions)) * self._error_scale
         return FixedPoints(
             model=repr(self),
@@ -103,8 +120,9 @@ class InferenceModel(Immutable, ABC):
             optimal=optimal,
             algorithmic=int(stable.argmax()),
             profile_overlap=np.exp(self._denoising(drawn)[0]) * self._error_scale,
-            profile_potential=self._mutual_information(drawn, np.full(len(drawn), control)),
-            status=self._status,
+            profile_potential=self._relative_potential(drawn, np.full(len(drawn), control)),
+            relative_potential=self._relative_potential(positions, np.full(len(positions), control)),
+            status=self.status,
         )
 
     def _state_evolution(
@@ -147,5 +165,5 @@ class InferenceModel(Immutable, ABC):
             error=error,
             limit=float(limit[1] * scale),
             converged=arrived(),
-            status=self._amp_status,
+            status=self.amp_status,
         )

@@ -1,4 +1,4 @@
-"""Ranking a curve's branches: which fixed point is optimal, which an algorithm finds, and when that changes."""
+"""Ranking a curve's branches: which is optimal, which an algorithm finds, and when that changes."""
 
 from __future__ import annotations
 
@@ -105,7 +105,7 @@ class Landscape:
         return np.array([change.branch for change in path])[switches.searchsorted(control)]
 
     def solve(self, control: Floats) -> tuple[Floats, Floats]:
-        """The optimal and the algorithmic position at each control of a flat array; one array if they agree."""
+        """The optimal and the algorithmic position at each control; the same array if they agree."""
         optimal, algorithmic = (
             self._branch_at(path, control) for path in (self.optimal_path, self.algorithmic_path)
         )
@@ -123,9 +123,10 @@ class Landscape:
         present = [
             index
             for index, branch in enumerate(branches)
-            if branch.points is None or index == best or branch.lowest + _AT_THRESHOLD < control < branch.highest
-            or (branch.stable and control == branch.lowest == -np.inf)
-        ]  # fmt: skip
+            if branch.points is None
+            or index == best
+            or branch.lowest + _AT_THRESHOLD < control < branch.highest
+        ]
         stable = [
             branches[i].stable and branches[i].lowest <= control <= branches[i].highest for i in present
         ]

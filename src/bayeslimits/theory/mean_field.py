@@ -25,11 +25,21 @@ class States(NamedTuple):
     stable: Floats
 
 
+class Ranked(NamedTuple):
+    """Fixed points with their free energies and, for each temperature, indices into them (-1: none)."""
+
+    states: States
+    free_energy: Floats
+    optimal: Indices
+    metastable: Indices
+    algorithmic: Indices
+
+
 class MeanField:
     """The equation m = E tanh(β (J m + h)). Under a symmetric field only m ≥ 0 is considered."""
 
     def __init__(self, coupling: float, field: Prior) -> None:
-        self._coupling, self._field = coupling, field
+        self.coupling, self._field = coupling, field
 
     def _expect(self, function: Callable[[Floats, Floats], Floats], beta: Floats, shift: Floats) -> Floats:
         """E function(βh, shift), for flat arrays."""
@@ -66,12 +76,12 @@ class MeanField:
             decay = np.exp(-2 * np.abs(own + shared))
             return 4 * decay / (1 + decay) ** 2
 
-        return beta * self._coupling * self._expect(slope, beta, beta * self._coupling * magnetization)
+        return beta * self.coupling * self._expect(slope, beta, beta * self.coupling * magnetization)
 
     def free_energy(self, beta: Floats, magnetization: Floats) -> Floats:
         """J m² / 2 - E ln 2cosh(β (J m + h)) / β."""
-        shift = beta * self._coupling * magnetization
-        return self._coupling * magnetization**2 / 2 - self.log_partition(beta, shift) / beta
+        shift = beta * self.coupling * magnetization
+        return self.coupling * magnetization**2 / 2 - self.log_partition(beta, shift) / beta
 
     def states(self, beta: Floats) -> States:
         """Every fixed point at each inverse temperature."""
@@ -82,6 +92,20 @@ class MeanField:
         temperature, magnetization, stable = map(np.concatenate, zip(*parts, strict=True))
         order = np.lexsort((magnetization, temperature))
         return States(temperature[order], magnetization[order], stable[order])
+
+    def ranked(self, beta: Floats) -> Ranked:
+        """The same, with the equilibrium, the best other stable state, and the state reached from m = 0."""
+        states = temperature, magnetization, stable = self.states(beta)
+        free_energy = self.free_energy(beta[temperature], magnetization)
+        first = temperature.searchsorted(np.arange(len(beta)))
+        # A field too weak to show in the free energy's digits still picks the sign.
+        bias = 4e-16 * np.abs(free_energy) * np.sign(magnetization * self._field.mean)
+        order = np.lexsort((free_energy - bias, ~stable, temperature))
+        several = np.bincount(temperature, stable, len(beta)) > 1
+        pull = np.sign(self.response(beta, 0 * beta))[temperature]
+        nearest = np.lexsort((np.abs(magnetization), ~stable | (pull * magnetization < 0), temperature))
+        metastable = np.where(several, order[np.minimum(first + 1, len(order) - 1)], -1)
+        return Ranked(states, free_energy, order[first], metastable, nearest[first])
 
     def _batch(self, beta: Floats, first: int) -> States:
         """The curve is explicit in an added uniform field, not in β, so each β gets a unit stretch of it."""
@@ -95,7 +119,7 @@ class MeanField:
 
         def added_field(position: Floats) -> Floats:
             index, magnetization = unpack(position)
-            response = self.response(beta[index], beta[index] * self._coupling * magnetization)
+            response = self.response(beta[index], beta[index] * self.coupling * magnetization)
             return 1 - response / magnetization if symmetric else magnetization - response
 
         edges = np.arange(2 * len(beta) + 1) / 2
@@ -107,7 +131,7 @@ class MeanField:
     def _polished(self, beta: Floats, magnetization: Floats) -> Floats:
         """Newton's steps on the equation itself give a tiny magnetization its relative accuracy."""
         for _ in range(2):
-            residual = self.response(beta, beta * self._coupling * magnetization) - magnetization
+            residual = self.response(beta, beta * self.coupling * magnetization) - magnetization
             stiffness = 1 - self.susceptibility(beta, magnetization)
             small = np.abs(residual) < 1e-7 * np.abs(stiffness)
             magnetization = magnetization + np.divide(

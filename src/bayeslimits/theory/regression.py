@@ -39,8 +39,17 @@ class RegressionModel(InferenceModel):
         return max(self.prior.law.tolerance, self._output.tolerance)
 
     @property
+    def _priors(self) -> tuple[Prior, ...]:
+        return (self.prior,)
+
+    @property
+    def status(self) -> Status:
+        # The proofs need noise or countably many outcomes, unless the signal itself is discrete.
+        return "conjecture" if self._output.exact and self.prior.atoms is None else super().status
+
+    @property
     def _generalization_status(self) -> Status:
-        return "theorem"
+        return self.status
 
     def _control(self, position: Floats) -> Floats:
         log_precision = self._output.log_precision(*self._denoising(position))
@@ -55,6 +64,14 @@ class RegressionModel(InferenceModel):
 
     def _mutual_information(self, position: Floats, control: Floats) -> Floats:
         return self._information_at(position, self._denoising(position)[1], control)
+
+    def _relative_potential(self, position: Floats, control: Floats) -> Floats:
+        if not self._output.exact:
+            return self._mutual_information(position, control)
+        # Perfect recovery lies infinitely far below the other states, or above them.
+        fixed, per_sample = self._costs(np.minimum(position, self._denoising.edges[-1]), control)
+        potential = fixed * np.exp(-control) + per_sample
+        return np.where(position == np.inf, np.copysign(np.inf, potential), potential)
 
     def _information_at(self, position: Floats, log_error: Floats, control: Floats) -> Floats:
         log_complexity = log_of(self._denoising.complexity(position, log_error))
@@ -87,7 +104,7 @@ class RegressionModel(InferenceModel):
                 second_moment=self.prior.second_moment,
                 thresholds=self._thresholds(unit),
                 up_to_sign=bool(self.prior.is_symmetric and not self.side_snr and self.channel.is_even),
-                status=self._status,
-                amp_status=self._amp_status,
+                status=self.status,
+                amp_status=self.amp_status,
                 generalization_status=self._generalization_status,
             )

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
-from bayeslimits.numerics import Floats
+from bayeslimits.numerics import Floats, Mask
 from bayeslimits.results import Result, Status, format_table
 from bayeslimits.theory.thresholds import Thresholds
 
@@ -43,7 +44,7 @@ class Limits(Result):
     tabulated: ClassVar[tuple[str, ...]]
 
     def columns(self) -> dict[str, Any]:
-        columns = {}
+        columns: dict[str, Any] = {}
         for name in self.tabulated:
             value = getattr(self, name)
             if isinstance(value, Pair):
@@ -157,6 +158,12 @@ class SpinLimits(Limits):
     #: The best locally stable state other than equilibrium and its mirror image; NaN where there is none.
     metastable_free_energy: Values
     metastable_magnetization: Values
+    _find_thresholds: Callable[[], Thresholds]
+
+    @property
+    def thresholds(self) -> Thresholds:
+        """The model's thresholds, found on first use."""
+        return self._find_thresholds()
 
     drawn_by = "limits:plot_spin_limits"
     tabulated = ("beta", "free_energy", "magnetization", "metastable_free_energy", "metastable_magnetization")
@@ -176,11 +183,13 @@ class FixedPoints(Result):
     error: Floats | None
     #: The mutual information that each would imply or, for spins, the free energy.
     potential: Floats
-    stable: Floats
+    stable: Mask
     #: The index of the fixed point of least potential, and of the one that iteration from nothing finds.
     optimal: int
     algorithmic: int
-    #: The potential as a function of the overlap, for drawing.
+    #: ``potential``, less the infinite constant that a noiseless continuous outcome adds to it.
+    relative_potential: Floats
+    #: That as a function of the overlap, for drawing.
     profile_overlap: Floats
     profile_potential: Floats
     status: Status
@@ -244,6 +253,9 @@ class Staircase(Result):
     gamma: Floats
     error_before: Floats
     error_after: Floats
+    #: Whether the errors are constant between jumps, as they are for a discrete prior.
+    flat: bool
+    thresholds: Thresholds
     status: Status
 
     drawn_by = "limits:plot_staircase"

@@ -63,8 +63,8 @@ class SpikedModel(InferenceModel):
             mutual_information=shaped(self._error_scale * (fixed + information), given),
             free_energy=shaped(self._error_scale * (fixed - explained), given),
             thresholds=self._thresholds("snr"),
-            status=self._status,
-            amp_status=self._amp_status,
+            status=self.status,
+            amp_status=self.amp_status,
             **fields,
         )
 
@@ -88,6 +88,10 @@ class _SymmetricModel(SpikedModel):
     @property
     def _tolerance(self) -> float:
         return self.prior.law.tolerance * (self.order - 1)
+
+    @property
+    def _priors(self) -> tuple[Prior, ...]:
+        return (self.prior,)
 
     @property
     def _error_scale(self) -> float:

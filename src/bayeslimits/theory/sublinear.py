@@ -64,12 +64,12 @@ class SublinearGLM(RegressionModel):
         )
 
     @property
-    def _status(self) -> Status:
+    def status(self) -> Status:
         with np.errstate(over="ignore"):
             return self._status_up_to(min(np.exp(self._landscape.optimal_path[-1].control), 1e300))
 
     @property
-    def _amp_status(self) -> Status:
+    def amp_status(self) -> Status:
         return "heuristic"
 
     @property
@@ -106,7 +106,9 @@ class SublinearGLM(RegressionModel):
             gamma=np.exp(control),
             error_before=errors[0],
             error_after=errors[1],
-            status=self._status,
+            flat=self.prior.atoms is not None,
+            thresholds=self.thresholds(),
+            status=self.status,
         )
 
     def sample(self, n: int, *, nonzeros: int, gamma: float, rng: Any = None) -> GLMInstance:

@@ -58,6 +58,10 @@ class SpikedWishart(SpikedModel):
         return self.left.law.tolerance + self.right.law.tolerance
 
     @property
+    def _priors(self) -> tuple[Prior, ...]:
+        return self.left, self.right
+
+    @property
     def _error_scale(self) -> float:
         return self.rho_left
 

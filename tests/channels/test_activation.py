@@ -1,0 +1,103 @@
+import independent
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+import bayeslimits as bl
+from bayeslimits import channels, priors
+from bayeslimits.channels import Activation
+
+FLIP = priors.Discrete([1, -1], [0.9, 0.1])
+
+
+def table(channel, rho):
+    return bl.GLM(priors.Constant(), channel, rho).solve(gamma=np.geomspace(0.05, 40, 25)).to_dataframe()
+
+
+@pytest.mark.parametrize("noise_var", [0, 1e-3, 0.5])
+@pytest.mark.parametrize(
+    ("phi", "built_in"),
+    [
+        (lambda z: z, channels.Linear),
+        (np.sign, channels.Sign),
+        (lambda z: (z + np.abs(z)) / 2, channels.ReLU),
+        (np.abs, channels.Abs),
+        (
+            lambda z: np.digitize(z, [-0.7, 0.123]),
+            lambda noise: channels.Quantizer([-0.7, 0.123], [0, 1, 2], noise),
+        ),
+    ],
+)
+def test_undeclared_kinks_imitate_the_built_in_channels(phi, built_in, noise_var):
+    assert_allclose(table(Activation(phi, noise_var), 1e-12), table(built_in(noise_var), 1e-12), 1e-8, 1e-13)
+
+
+@pytest.mark.parametrize("noise_var", [1e-3, 0.5])
+def test_the_curved_route_imitates_relu(noise_var):
+    barely_curved = Activation(lambda z: np.maximum(z, 0) + 1e-11 * np.sin(z), noise_var)
+    assert_allclose(table(barely_curved, 1e-12), table(channels.ReLU(noise_var), 1e-12), 1e-6, 1e-13)
+
+
+def test_randomness_imitates_probit():
+    random = Activation(lambda z, a: np.sign(z + a), 0, randomness=priors.Gaussian(0.3, 0.25))
+    assert_allclose(table(random, 1e-12), table(channels.Probit(0.25, 0.3), 1e-12), 1e-6, 1e-13)
+
+
+@pytest.mark.parametrize(
+    ("phi", "noise_var", "kinks"),
+    [
+        (np.tanh, 1e-3, []),
+        (lambda z: np.where(z > 0, z, 0.1 * z), 0.05, [0]),
+        (np.square, 0.5, []),
+        (np.sin, 0.1, []),
+        (lambda z: np.sin(3 * z), 0.02, []),
+        (lambda z: np.tanh(z) + (z > 0.3), 0.1, [0.3]),
+        (lambda z: np.where(z > 0, z, np.expm1(z)), 0.1, [0]),
+    ],
+)
+def test_new_activations_match_the_definitions(phi, noise_var, kinks):
+    channel = Activation(phi, noise_var)
+    for error in (0.03, 0.8):
+        expected = independent.activation([(1, phi)], noise_var, 1 - error, error, kinks, 0.05)
+        assert_allclose(channel.summary(1 - error, error), expected, rtol=1e-7)
+    channels.check_channel(channel)
+
+
+@pytest.mark.parametrize("function", [np.positive, np.sign, np.tanh])
+def test_a_random_sign_flip_matches_the_definitions(function):
+    channel = Activation(lambda z, a: a * function(z), 0.1, randomness=FLIP)
+    expected = independent.activation([(0.9, function), (0.1, lambda z: -function(z))], 0.1, 0.7, 0.3, [0])
+    assert_allclose(channel.summary(0.7, 0.3), expected, rtol=1e-7)
+
+
+@pytest.mark.parametrize("power", [1e-6, 1e6])
+@pytest.mark.parametrize("phi", [np.tanh, np.square])
+def test_units_do_not_matter(phi, power):
+    error = np.array([1e-9, 0.01, 0.7])
+    scaled = Activation(lambda z: phi(z / np.sqrt(power)), 0.3).summary(power * (1 - error), power * error)
+    assert_allclose(
+        scaled * np.array([[1], [power], [1]]), Activation(phi, 0.3).summary(1 - error, error), 1e-6
+    )
+
+
+def test_without_noise_a_monotone_activation_is_as_good_as_a_line():
+    for phi, built_in in ((np.arcsinh, channels.Linear), (np.square, channels.Abs)):
+        own, expected = (
+            bl.GLM(priors.Gaussian(), c, 0.5).thresholds() for c in (Activation(phi, 0), built_in(0))
+        )
+        assert own.algorithmic == pytest.approx(expected.algorithmic, rel=1e-7)
+
+
+@pytest.mark.parametrize(
+    ("words", "phi", "noise_var"),
+    [
+        ("NumPy arrays", lambda z: max(z, 0), 0.1),
+        ("each entry alone", lambda z: z - z.mean(), 0.1),
+        ("not finite", np.log, 0.1),
+        ("double precision", lambda z: np.tanh(z.astype(np.float32)), 0.1),
+        ("noise_var must be positive", np.sin, 0),
+    ],
+)
+def test_what_cannot_be_solved_says_why(words, phi, noise_var):
+    with pytest.raises((ValueError, bl.AccuracyError), match=words):
+        Activation(phi, noise_var).summary(0.5, 0.5)

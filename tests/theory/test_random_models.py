@@ -1,0 +1,217 @@
+"""Identities that every model must obey, on models drawn across the documented ranges.
+
+``pytest tests/theory/test_random_models.py --random-models 2400`` runs the long version.
+"""
+
+import dataclasses
+
+import independent
+import numpy as np
+from numpy.testing import assert_allclose
+
+import bayeslimits as bl
+from bayeslimits import channels, priors
+
+
+def log_uniform(rng, lowest, highest):
+    return float(np.exp(rng.uniform(np.log(lowest), np.log(highest))))
+
+
+def draw_prior(rng, scale):
+    count = rng.integers(2, 6)
+    weights, means = rng.dirichlet(np.full(count, rng.choice([0.3, 3]))) + 1e-9, rng.normal(size=count)
+    weights /= weights.sum()
+    sizes = np.exp(rng.normal(size=count))
+    variances = sizes**2 * (rng.random(count) < 0.7) * rng.choice([1e-4, 1])
+    return [
+        priors.Constant(scale * rng.choice([-1, 1])),
+        priors.Rademacher() if scale == 1 else priors.Discrete([-scale, scale], [0.5, 0.5]),
+        priors.Discrete(scale * means, weights),
+        priors.Discrete(scale * np.append(sizes, -sizes), np.tile(weights / 2, 2)),
+        priors.Gaussian(0, scale**2),
+        priors.Gaussian(scale * means[0], scale**2 * log_uniform(rng, 1e-4, 1)),
+        priors.GaussianMixture(
+            weights, scale * means * rng.integers(2), scale**2 * (variances + (means == means[0]))
+        ),
+        priors.Laplace(scale),
+    ][rng.integers(8)]
+
+
+def draw_channel(rng, size):
+    noise_var = rng.choice([0.0, log_uniform(rng, 1e-10, 1e3), log_uniform(rng, 1e-2, 3)], p=[0.2, 0.5, 0.3])
+    count, bias = rng.integers(1, 5), rng.normal() * rng.integers(2)
+    cuts, levels = size * np.sort(rng.normal(size=count)), rng.permutation(count + 1)
+    door = size * rng.uniform(0.2, 1.5)
+    return [
+        channels.Linear(noise_var),
+        channels.Sign(noise_var),
+        channels.ReLU(noise_var),
+        channels.Abs(noise_var),
+        channels.Quantizer(cuts, levels, noise_var),
+        channels.Quantizer([-door, door], [1, -1, 1], noise_var),
+        channels.Probit(noise_var, bias * size),
+        channels.Logistic(log_uniform(rng, 0.03, 30) * rng.choice([1, 1 / size]), 2 * bias),
+        channels.Poisson(rng.uniform(0.1, 0.7) / size, bias),
+    ][rng.choice(9, p=np.array([4, 3, 3, 3, 2, 1, 3, 3, 1]) / 23)]
+
+
+def draw_rho(rng):
+    return rng.choice([1.0, *(log_uniform(rng, lowest, 1) for lowest in (1e-2, 1e-16, 1e-200))])
+
+
+def draw_scale(rng):
+    return rng.choice([1.0, log_uniform(rng, 1e-3, 1e3)])
+
+
+def controls(rng, thresholds, typical):
+    """A wide grid, with points 0.05% on both sides of every jump."""
+    jumps = np.array([*thresholds.transitions, *thresholds.amp_transitions, thresholds.weak or 0])
+    near = np.outer(jumps[(jumps > 0) & (jumps < np.inf)], [0.9995, 1.0005])
+    return np.sort(np.append(typical * np.geomspace(1e-2, 1e3, 40) * rng.uniform(1, 1.3), near))
+
+
+def assert_falling(values, floor=0.0):
+    assert not np.isnan(values).any()
+    assert np.all(values[1:] <= values[:-1] * (1 + 2e-9) + floor)
+
+
+def assert_ordered(thresholds):
+    ordered = [thresholds.spinodal, thresholds.information, thresholds.algorithmic]
+    present = np.array([value for value in ordered if value is not None])
+    assert_falling(present[::-1])
+
+
+def assert_between_slopes(control, integral, slope, resolution=0.0):
+    """A concave function's increments lie between its slopes at both ends, across jumps too."""
+    rise, run = np.diff(integral), np.diff(control)
+    slack = 1e-9 * np.abs(integral[1:]) + resolution * run
+    assert np.all(rise <= slope[:-1] * run + slack)
+    assert np.all(rise >= slope[1:] * run - slack)
+
+
+def check_regression(model, rng, unit, given):
+    limits, power = model.solve(**{unit: given}), model.prior.second_moment
+    assert_ordered(limits.thresholds)
+    for values in (limits.mmse, limits.amp_mse, limits.mutual_information, limits.generalization_error):
+        assert_falling(values, 1e-300)
+    assert np.all((limits.mmse >= 0) & (limits.mmse <= limits.amp_mse * (1 + 1e-9)))
+    assert np.all(limits.amp_mse <= power * (1 + 1e-12))
+    assert np.all(limits.generalization_error <= limits.amp_generalization_error * (1 + 1e-9))
+    easy = given > (limits.thresholds.algorithmic or 0) * (1 + 1e-9)
+    assert_allclose(limits.mmse[easy], limits.amp_mse[easy], rtol=1e-9)
+    finite = np.isfinite(limits.mutual_information)
+    error = limits.mmse[finite]
+    output = model.channel.summary(np.maximum(power - error, 0), error)
+    slope = output.information + model.side_snr * error / 2
+    assert_between_slopes(given[finite], (given * limits.mutual_information)[finite], slope)
+    return limits
+
+
+def check_glm(rng):
+    prior, rho = draw_prior(rng, draw_scale(rng)), draw_rho(rng)
+    power = prior.second_moment
+    side_snr = log_uniform(rng, 1e-4, 10) / power * (rng.random() < 0.2)
+    model = bl.GLM(prior, draw_channel(rng, np.sqrt(power)), rho, side_snr)
+    print(model)
+    precision = model.channel.summary(power / 2, power / 2).precision + side_snr
+    alpha = controls(rng, model.thresholds(), rho * (1 - np.log(rho)) / (precision * power))
+    limits = check_regression(model, rng, "alpha", alpha)
+    has_density = not (isinstance(model.channel, channels.lines.LineChannel) and model.channel.noise_var == 0)
+    usable = (limits.mmse > 1e-9 * power) & (limits.mmse < power * (1 - 1e-6)) & has_density
+    usable &= limits.effective_snr * power < 1e10
+    for index in rng.permutation(np.flatnonzero(usable))[:2]:
+        snr, error, delta = limits.effective_snr[index], limits.mmse[index], alpha[index] / rho
+        own_error, information = independent.scalar_channel(prior, rho, snr)
+        output, precision, generalization = independent.output_channel(model.channel, power - error, error)
+        potential = (information - snr * error / 2) / delta + output + side_snr * error / 2
+        assert_allclose(error, own_error, rtol=1e-9)
+        assert_allclose(snr, delta * (precision + side_snr), rtol=1e-8)
+        assert_allclose(limits.mutual_information[index], potential, rtol=1e-8, atol=1e-13)
+        assert_allclose(limits.generalization_error[index], generalization, rtol=1e-8)
+        scanned = model.potential(power * np.linspace(0, 1, 200), alpha=alpha[index])
+        assert scanned.min() >= limits.mutual_information[index] * (1 - 1e-9)
+
+
+def check_sublinear(rng):
+    prior = draw_prior(rng, draw_scale(rng))
+    power = prior.second_moment
+    model = bl.SublinearGLM(prior, draw_channel(rng, np.sqrt(power)), rng.choice([0, 0, 0.05]) / power)
+    print(model)
+    precision = model.channel.summary(power / 2, power / 2).precision + model.side_snr
+    gamma = controls(rng, model.thresholds(), 1 / (precision * power))
+    limits = check_regression(model, rng, "gamma", gamma)
+    if prior.atoms is not None:
+        sizes, probs = np.abs(prior.atoms[0]), prior.atoms[1]
+        found = sizes >= np.append(np.unique(sizes[sizes > 0]), np.inf)[:, None]
+        error = ~found @ (probs * sizes**2)
+        output = model.channel.summary(found @ (probs * sizes**2), error).information
+        potential = output + model.side_snr * error / 2 + found @ probs / gamma[:, None]
+        assert_allclose(limits.mutual_information, potential.min(axis=1), rtol=1e-9)
+        assert_allclose(limits.mmse, error[potential.argmin(axis=1)], rtol=1e-9)
+
+
+def check_spiked(rng):
+    prior, rho, order = draw_prior(rng, draw_scale(rng)), max(draw_rho(rng), 1e-40), rng.choice([2, 2, 3, 5])
+    model = bl.SpikedWigner(prior, rho) if order == 2 else bl.SpikedTensor(prior, order, rho)
+    print(model)
+    power = rho * prior.second_moment
+    snr = controls(rng, model.thresholds(), rho / power**order)
+    limits = model.solve(snr=snr)
+    assert_ordered(limits.thresholds)
+    assert_falling(limits.overlap[::-1])
+    assert_falling(limits.amp_overlap[::-1])
+    assert np.all(limits.amp_overlap <= limits.overlap * (1 + 1e-9))
+    slope = power**order * (1 - (limits.overlap / power) ** order) / (2 * order)
+    assert_between_slopes(snr, limits.mutual_information, slope, resolution=1e-15 * power**order)
+    usable = (limits.overlap > 1e-5 * power) & (snr * power**order / rho < 1e8)
+    for index in rng.permutation(np.flatnonzero(usable))[:1]:
+        overlap, effective = limits.overlap[index], snr[index] * limits.overlap[index] ** (order - 1)
+        error, information = independent.scalar_channel(prior, rho, effective)
+        assert_allclose(overlap, power - rho * error, rtol=1e-8)
+        expected = rho * information - effective * rho * error / 2 + snr[index] * slope[index]
+        assert_allclose(limits.mutual_information[index], expected, rtol=1e-8, atol=1e-13 * rho)
+
+
+def check_wishart(rng):
+    left, right = (draw_prior(rng, draw_scale(rng)) for _ in range(2))
+    aspect, rho_left, rho_right = log_uniform(rng, 1e-2, 1e2), *(max(draw_rho(rng), 1e-12) for _ in range(2))
+    model = bl.SpikedWishart(left, right, aspect, rho_left, rho_right)
+    print(model)
+    product = rho_left * rho_right * left.second_moment * right.second_moment
+    snr = controls(rng, model.thresholds(), np.sqrt(rho_left * rho_right / aspect) / product)
+    limits = model.solve(snr=snr)
+    assert_ordered(limits.thresholds)
+    assert_falling(limits.matrix_mmse, 1e-13 * product)
+    assert_between_slopes(snr, limits.mutual_information, aspect * limits.matrix_mmse / 2)
+    transposed = bl.SpikedWishart(right, left, 1 / aspect, rho_right, rho_left).solve(snr=snr * aspect)
+    assert_allclose(transposed.mutual_information * aspect, limits.mutual_information, rtol=1e-8)
+    for field in ("overlap", "amp_overlap"):
+        for own, other, power in zip(
+            getattr(limits, field), getattr(transposed, field)[::-1], limits.second_moment, strict=True
+        ):
+            assert_allclose(own, other, rtol=1e-8, atol=1e-13 * power)
+
+
+def check_curie_weiss(rng):
+    coupling = draw_scale(rng)
+    size = coupling * log_uniform(rng, 1e-2, 2)
+    model = bl.CurieWeiss(coupling, draw_prior(rng, size) if rng.random() < 0.8 else size)
+    print(model)
+    beta = np.geomspace(0.05, 300, 12) * rng.uniform(1, 2) / coupling
+    limits = model.solve(beta=beta)
+    assert_falling(-limits.free_energy)
+    scanned = model.potential(np.linspace(-1, 1, 101)[:, None], beta=beta)
+    assert np.all(scanned >= limits.free_energy - 1e-11 * np.abs(limits.free_energy))
+    doubled = dataclasses.replace(model, coupling=coupling * (1 + 1e-3)).solve(beta=beta)
+    drop = (limits.free_energy - doubled.free_energy) / (1e-3 * coupling)
+    slack = 1e-8 * np.abs(limits.free_energy) / coupling
+    assert np.all(
+        (drop >= limits.magnetization**2 / 2 - slack) & (drop <= doubled.magnetization**2 / 2 + slack)
+    )
+
+
+CHECKS = [check_glm] * 7 + [check_sublinear] * 2 + [check_spiked, check_wishart, check_curie_weiss]
+
+
+def test_random_model(model_seed):
+    CHECKS[model_seed % len(CHECKS)](np.random.default_rng(model_seed))
