@@ -149,7 +149,9 @@ def any_channel(likelihood, y, dy, overlap, error, kinks=(), step=0.1):
     """I_out, r and the generalization error for ``likelihood(y, z)``, which ``step`` resolves in z."""
     reach = 7.5 * np.sqrt(overlap + error)
     z, dz = rule(np.arange(-reach, reach, min(step, np.sqrt(error))), kinks)
-    omega, weight = _known_part(overlap, error, np.array(kinks), [0.0], panels=int(4 / step))
+    omega, weight = _known_part(
+        overlap, error, np.array(kinks), [0.0], panels=int(4 * np.sqrt(overlap + error) / step)
+    )
     kernel, table = np.exp(log_normal(z - omega, error)) * dz, likelihood(y, z[:, None])
     own = kernel @ -(xlogy(table, table) * dy).sum(axis=1)
     return _from_densities(weight, kernel @ table, kernel * (z - omega) / error @ table, y, dy, own)
@@ -192,4 +194,4 @@ def output_channel(channel, overlap, error):
     def poisson(y, z):
         return stats.poisson.pmf(y, np.exp(channel.gain * z + channel.bias))
 
-    return any_channel(poisson, counts, 1.0, overlap, error)
+    return any_channel(poisson, counts, 1.0, overlap, error, step=np.sqrt(overlap + error) / 5)

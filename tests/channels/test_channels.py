@@ -31,22 +31,24 @@ class Ordinal(channels.Channel):
         return 1.0 * np.random.default_rng(rng).binomial(2, special.expit(z))
 
 
-class LogisticNoise(channels.Channel):
+class Waiting(channels.Channel):
+    support = (0.0, np.inf)
+
     def log_likelihood(self, y, z):
-        return special.log_expit(2 * (y - z)) + special.log_expit(2 * (z - y)) + np.log(2)
+        return -z / 2 - y * np.exp(-z / 2)
 
     def sample(self, z, rng=None):
-        return np.random.default_rng(rng).logistic(z, 0.5)
+        return np.random.default_rng(rng).exponential(np.exp(z / 2))
 
     def response(self, z):
-        return z, np.full_like(z, np.pi**2 / 12)
+        return np.exp(z / 2), np.exp(z)
 
 
 def named(channel):
     return type(channel).__name__
 
 
-@pytest.mark.parametrize("channel", [*BUILT_IN, Ordinal(), LogisticNoise()], ids=named)
+@pytest.mark.parametrize("channel", [*BUILT_IN, Ordinal()], ids=named)
 def test_contract(channel):
     channels.check_channel(channel)
     error, step = np.array([1e-4, 0.1, 0.5, 0.95]), 1e-4
@@ -73,9 +75,11 @@ def test_closed_forms_match_the_generic_route(channel):
 
 
 @pytest.mark.parametrize(
-    ("channel", "y", "dy"), [(Ordinal(), np.arange(3), 1), (LogisticNoise(), np.arange(-25, 25, 0.1), 0.1)]
+    ("channel", "y", "dy"),
+    [(Ordinal(), np.arange(3), 1), (Waiting(), *independent.rule(0, np.geomspace(1e-3, 2e3, 30)))],
 )
 def test_a_users_class_matches_the_definitions(channel, y, dy):
+    channels.check_channel(channel)
     expected = independent.any_channel(lambda y, z: np.exp(channel.log_likelihood(y, z)), y, dy, 0.7, 0.3)
     assert_allclose(channel.summary(0.7, 0.3), expected, rtol=1e-8)
 

@@ -66,6 +66,13 @@ def test_the_scalar_channel_matches_its_definition(prior, rho):
     assert_allclose(curve.information(np.log(snr)), information, rtol=1e-9, atol=1e-13 * (1 - np.log(rho)))
 
 
+def test_a_laplace_prior_is_tabulated_at_extreme_sparsity():
+    log_error = priors.Laplace().denoising_curve(6.7e-199)(np.log([300.0]))[1]
+    assert_allclose(
+        np.exp(log_error), independent.scalar_channel(priors.Laplace(), 6.7e-199, 300)[0], rtol=1e-9
+    )
+
+
 @pytest.mark.parametrize(("rho", "snr"), [(1e-100, 400), (1e-100, 2000), (0.5, 1e-3)])
 def test_bernoulli_errors_match_mpmath(rho, snr):
     with mpmath.workdps(25):

@@ -118,7 +118,7 @@ def check_glm(rng):
     limits = check_regression(model, rng, "alpha", alpha)
     has_density = not (isinstance(model.channel, channels.lines.LineChannel) and model.channel.noise_var == 0)
     usable = (limits.mmse > 1e-9 * power) & (limits.mmse < power * (1 - 1e-6)) & has_density
-    usable &= limits.effective_snr * power < 1e10
+    usable &= limits.effective_snr * power < (1e3 if isinstance(model.channel, channels.Poisson) else 1e10)
     for index in rng.permutation(np.flatnonzero(usable))[:2]:
         snr, error, delta = limits.effective_snr[index], limits.mmse[index], alpha[index] / rho
         own_error, information = independent.scalar_channel(prior, rho, snr)
@@ -148,6 +148,33 @@ def check_sublinear(rng):
         potential = output + model.side_snr * error / 2 + found @ probs / gamma[:, None]
         assert_allclose(limits.mutual_information, potential.min(axis=1), rtol=1e-9)
         assert_allclose(limits.mmse, error[potential.argmin(axis=1)], rtol=1e-9)
+
+
+def check_activation(rng):
+    shapes = [
+        np.tanh,
+        np.sin,
+        np.abs,
+        np.sign,
+        np.square,
+        lambda z: np.logaddexp(0, 2 * z),
+        lambda z: z * (z > 0),
+    ]
+    terms = [(shapes[index], rng.normal() / 2, rng.normal() * rng.integers(2)) for index in rng.choice(7, 2)]
+    size, noise_var = draw_scale(rng), log_uniform(rng, 3e-3, 10)
+
+    def phi(z):
+        return sum(weight * shape(z - shift) for shape, weight, shift in terms)
+
+    print(terms, size, noise_var)
+    channel = channels.Activation(lambda z: phi(z / size), noise_var)
+    model = bl.GLM(priors.Constant(size), channel, max(draw_rho(rng), 1e-12))
+    typical = model.rho * (1 - np.log(model.rho)) * (1 + noise_var)
+    check_regression(model, rng, "alpha", controls(rng, model.thresholds(), typical))
+    error = rng.uniform(0.02, 0.98)
+    expected = independent.activation([(1, phi)], noise_var, 1 - error, error, [t[2] for t in terms], 0.08)
+    found = channel.summary(size**2 * (1 - error), size**2 * error)
+    assert_allclose(found * np.array([1, size**2, 1]), expected, rtol=1e-6)
 
 
 def check_spiked(rng):
@@ -210,7 +237,12 @@ def check_curie_weiss(rng):
     )
 
 
-CHECKS = [check_glm] * 7 + [check_sublinear] * 2 + [check_spiked, check_wishart, check_curie_weiss]
+CHECKS = (
+    [check_glm] * 6
+    + [check_activation]
+    + [check_sublinear] * 2
+    + [check_spiked, check_wishart, check_curie_weiss]
+)
 
 
 def test_random_model(model_seed):

@@ -69,10 +69,12 @@ class Channel(Immutable):
 
     #: Every value that y can take, or ``None`` if y is continuous.
     outcomes: Sequence[float] | None = None
+    #: The interval in which a continuous y lies.
+    support: tuple[float, float] = (-np.inf, np.inf)
     #: The values of z where the likelihood has a kink or a jump.
     kinks: Sequence[float] = ()
     #: Relative accuracy of the integrals over this channel.
-    tolerance: float = 1e-10
+    tolerance: float = 1e-9
 
     def log_likelihood(self, y: Floats, z: Floats) -> Floats:
         """ln P(y | z), broadcasting."""
@@ -88,6 +90,9 @@ class Channel(Immutable):
             raise NotImplementedError(f"{type(self).__name__} must list its outcomes or define response(z)")
         y = np.reshape(self.outcomes, (-1, *[1] * np.ndim(z))).astype(float)
         return mix(self.log_likelihood(y, z), y, np.zeros(()))[1:]
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}()"
 
     @cached_property
     def is_even(self) -> bool:
@@ -182,7 +187,8 @@ class Channel(Immutable):
         """One row of edges in y for each normal law of z."""
         centres, spreads = self.response(mean[:, None] + np.sqrt(variance)[:, None] * NORMAL_EDGES)
         tails = np.sqrt(spreads.max(axis=1, keepdims=True)) * np.array([3.0, 9, 30, 300, 1e4])
-        return merged(centres, centres.min(axis=1)[:, None] - tails, centres.max(axis=1)[:, None] + tails)
+        edges = merged(centres, centres.min(axis=1)[:, None] - tails, centres.max(axis=1)[:, None] + tails)
+        return np.clip(edges, *self.support)
 
     def _normalised(self, mass: Floats, fisher_information: Floats) -> Floats:
         """The information, once the density that it came from is seen to be whole."""
@@ -190,7 +196,7 @@ class Channel(Immutable):
             worst = mass[np.abs(mass - 1).argmax()]
             raise AccuracyError(
                 f"the outcomes of {self!r} have total probability {worst:.8g}, not 1: check the "
-                "likelihood's normalisation, and list every kink, jump or narrow feature in kinks"
+                "likelihood's normalisation and support, and list every kink, jump or narrow feature in kinks"
             )
         return fisher_information
 

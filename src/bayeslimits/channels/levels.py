@@ -31,10 +31,8 @@ class LevelChannel(Channel):
         raise NotImplementedError
 
     def _level_masses(self, mean: Floats, variance: Floats) -> tuple[Floats, Floats]:
-        """Each level's probability and its derivative in the mean."""
-        log_mass, score, _ = self._level_evidence(mean, variance)
-        mass = np.exp(log_mass)
-        return mass, mass * score
+        """Each level's probability and its derivative in the mean, for flat arrays."""
+        raise NotImplementedError
 
     def evidence(self, y: ArrayLike, mean: ArrayLike, variance: ArrayLike) -> Evidence:
         y, mean, variance = (np.asarray(a, dtype=float) for a in np.broadcast_arrays(y, mean, variance))
@@ -44,10 +42,9 @@ class LevelChannel(Channel):
         return mix_evidence((log_mass + log_noise(deviation, noise_var), score, curvature))
 
     @cached_property
-    def _grid_step(self) -> float:
-        """The step in y, in noise deviations. Levels far apart meet in a sharper crossover."""
-        levels, noise_var = self._levels
-        return float(np.clip(0.6 * np.sqrt(noise_var) / (np.ptp(levels) + 1e-300), 0.1, 0.5))
+    def _widest_gap(self) -> float:
+        """Between two levels that can both explain an outcome. The wider, the sharper their crossover."""
+        return float(np.ptp(self._levels[0]))
 
     @cached_property
     def _outcome_blocks(self) -> list[tuple[Floats, Floats]]:
@@ -56,7 +53,7 @@ class LevelChannel(Channel):
         gaps = np.diff(np.unique(levels))
         if gaps.min(initial=np.inf) ** 2 >= 6400 * noise_var:
             return [(np.arange(len(levels)), 1.0 * (np.unique(levels)[:, None] == levels))]
-        step = self._grid_step
+        step = np.clip(0.6 * np.sqrt(noise_var) / (self._widest_gap + 1e-150), 0.1, 0.5)
         standard = (levels - levels.min()) / np.sqrt(noise_var)
         span = np.arange(-int(9 / step), int(9 / step) + 1)
         points = np.unique(np.round(standard / step)[:, None] + span) * step

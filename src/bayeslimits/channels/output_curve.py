@@ -196,11 +196,8 @@ class TabulatedOutputCurve(OutputCurve):
             )
             return [np.log(np.maximum(variance / spread**power, 1e-280))]
 
-        edges = (
-            np.append(0.0, np.geomspace(self._knee, 1, int(-np.log(self._knee) / 1.5) + 2))
-            if random
-            else [0, 1]
-        )
+        edges = np.append(0.0, np.geomspace(self._knee, 1, int(-np.log(self._knee) / 1.5) + 2))
+        edges = edges if random or geometry.jumps else edges[[0, -1]]
         return power, Piecewise.fit(reduced, edges, 100 * channel.tolerance, size=self._size, max_pieces=120)
 
     def generalization_error(self, log_error: Floats) -> Floats:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import cached_property
 
 import numpy as np
 
@@ -195,10 +196,10 @@ class TabulatedLevels(AdditiveChannel, LevelChannel):
     def _levels(self) -> tuple[Floats, float]:
         return self._values, self.noise_var / 2 if self._step else self.noise_var
 
-    @property
-    def _grid_step(self) -> float:
+    @cached_property
+    def _widest_gap(self) -> float:
         # On the grid of levels the probabilities are already smooth, so no crossover is sharp.
-        return 0.5 if self._step else super()._grid_step
+        return self._step or float(np.ptp(self._values))
 
     def response(self, z: Floats) -> tuple[Floats, Floats]:
         return self._source.response(z)

@@ -7,13 +7,14 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy.special import ndtr
 
 from bayeslimits.channels.additive import AdditiveChannel
 from bayeslimits.channels.base import Evidence
 from bayeslimits.channels.levels import LevelChannel
 from bayeslimits.channels.output_curve import Geometry
 from bayeslimits.numerics import Floats
-from bayeslimits.numerics.gaussian import between
+from bayeslimits.numerics.gaussian import between, log_normal
 from bayeslimits.validation import numbers
 
 MAX_CUTS = 1024
@@ -46,6 +47,24 @@ class _Steps(AdditiveChannel, LevelChannel):
 
     def _level_evidence(self, mean: Floats, variance: Floats) -> Evidence:
         return cell_evidence(self._steps[0], mean, variance)
+
+    def _level_masses(self, mean: Floats, variance: Floats) -> tuple[Floats, Floats]:
+        deviation = np.sqrt(variance)
+        standard = (np.concatenate([[-np.inf], self._steps[0], [np.inf]])[:, None] - mean) / deviation
+        # Each cut's nearer tail, signed, so that no small mass is a difference of numbers close to 1.
+        side = np.where(standard > 0, -1.0, 1.0)
+        mass = np.diff(side * ndtr(side * standard), axis=0) - np.diff(side, axis=0) / 2
+        return mass, -np.diff(np.exp(log_normal(standard)), axis=0) / deviation
+
+    @cached_property
+    def _widest_gap(self) -> float:
+        # Where levels rise through cells of similar widths, only near neighbours compete for an outcome.
+        cuts, levels = self._steps
+        gaps, widths = np.abs(np.diff(levels)), np.diff(cuts)
+        regular = gaps.sum() <= 1.001 * np.ptp(levels) and widths.max(initial=0) <= 4 * widths.min(
+            initial=1e300
+        )
+        return min(1.5 * gaps.max(), np.ptp(levels)) if regular else np.ptp(levels)
 
     @cached_property
     def is_even(self) -> bool:

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.polynomial import chebyshev
 from numpy.typing import ArrayLike
 
-from bayeslimits.numerics import Floats, Indices
+from bayeslimits.numerics import Floats, Indices, Mask
 from bayeslimits.numerics.quadrature import halve
 from bayeslimits.results import AccuracyError
 
@@ -139,6 +139,23 @@ class Piecewise:
             rows = self.coefficients.take(piece[chunk], axis=1)
             np.vecdot(rows, powers_of(local[chunk], size), out=values[:, chunk])
         return values
+
+    def newton(self, piece: Indices, local: Floats, target: Floats) -> tuple[Floats, Mask]:
+        """Improve guesses of where the first component equals ``target``, and say which have converged."""
+        size = self.coefficients.shape[2]
+        found, converged = np.empty(len(local)), np.empty(len(local), dtype=bool)
+        for start in range(0, len(local), _CHUNK):
+            chunk = slice(start, start + _CHUNK)
+            rows, guess = self.coefficients[0, piece[chunk]], local[chunk]
+            slopes = rows[:, 1:] * np.arange(1, size)
+            with np.errstate(all="ignore"):
+                rows[:, 0] -= target[chunk]
+                for _ in range(4):
+                    powers = powers_of(guess, size)
+                    step = np.vecdot(rows, powers) / np.vecdot(slopes, powers[:, :-1])
+                    guess = guess - step
+            found[chunk], converged[chunk] = guess, np.abs(step) < 1e-11
+        return found, converged
 
     def derivative(self) -> Piecewise:
         """The derivative of every component."""

@@ -44,6 +44,9 @@ class Prior(Immutable):
         """Independent draws."""
         raise NotImplementedError(f"{type(self).__name__} does not define sample(size, rng)")
 
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}()"
+
     @cached_property
     def law(self) -> Law:
         """The numerical form that the solvers work with."""

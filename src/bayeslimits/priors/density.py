@@ -166,7 +166,8 @@ class DensityLaw(Law):
         return x[order], noise[order], offset[order], heights[order]
 
     def observation_edges(self, gain: Floats, rho: float) -> Floats:
-        gain, radius = gain[:, None], relevant_radius(rho)
+        # In a weak signal, the crossover from zero to non-zero matters up to √2 times further out.
+        gain, radius = gain[:, None], relevant_radius(rho) + 0.6 * np.sqrt(-np.log(rho))
         sharp = np.union1d(self._breaks, [0.0])
         spread = 4 * np.round(gain * self.edges / 4)
         ends = spread[:, [0, -1]] + 4 * np.ceil(radius / 4) * np.array([-1, 1])

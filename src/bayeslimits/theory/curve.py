@@ -93,13 +93,23 @@ class FixedPointCurve:
     ) -> Floats:
         """The local coordinates at which ``table``, whose grid ``values`` bracket it, equals ``target``."""
         piece, lower = self._piece[cell], self._local[cell]
-        target, sign = np.broadcast_to(target, cell.shape), np.broadcast_to(sign, cell.shape)
-        return find_roots(
-            lambda x, index: (table.within(piece[index], x)[0] - target[index]) * sign[index],
-            lower,
-            np.maximum(self._local[cell + 1], lower),
-            ((values[cell] - target) * sign, (values[cell + 1] - target) * sign),
-        )
+        upper, zeros = np.maximum(self._local[cell + 1], lower), np.zeros(len(cell))
+        target, sign = target + zeros, sign + zeros
+        at_lower, at_upper = (values[cell] - target) * sign, (values[cell + 1] - target) * sign
+        with np.errstate(all="ignore"):
+            guess = lower + (upper - lower) * (at_lower / (at_lower - at_upper))
+        local, converged = table.newton(piece, guess, target)
+        # Newton's method is quick, but near an extremum only a bracketed search is safe.
+        rest = np.flatnonzero(~(converged & (local > lower) & (local < upper)))
+        if len(rest):
+            piece, target, sign = piece[rest], target[rest], sign[rest]
+            local[rest] = find_roots(
+                lambda x, index: (table.within(piece[index], x)[0] - target[index]) * sign[index],
+                lower[rest],
+                upper[rest],
+                (at_lower[rest], at_upper[rest]),
+            )
+        return local
 
     def _position(self, piece: Indices, local: Floats) -> Floats:
         """Positions kept just inside their pieces, because the model may jump at an edge."""

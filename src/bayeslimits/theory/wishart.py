@@ -94,16 +94,15 @@ class SpikedWishart(SpikedModel):
         return Pair(log_share(left, position), log_share(right, self._right_position(position, control)))
 
     def _costs(self, position: Floats, control: Floats) -> tuple[Floats, Floats]:
-        positions = (position, self._right_position(position, control))
-        left, right = (
-            law.denoising_curve.complexity(own, law.denoising_curve(own)[1])
-            for law, own in zip(self.signal_law, positions, strict=True)
-        )
-        unknown = np.abs(np.expm1(np.add(*self._shares(position, control))))
-        return (
-            left + self.aspect * self.rho_right / self.rho_left * right,
-            self.left.second_moment * unknown / 2,
-        )
+        complexities, log_known = [], np.zeros(len(control))
+        for law in self.signal_law:
+            log_overlap, log_error = law.denoising_curve(position)
+            complexities.append(law.denoising_curve.complexity(position, log_error))
+            log_known = log_known - np.logaddexp(0.0, log_error - log_overlap)
+            position = control + self._imbalance + log_known
+        left, right = complexities
+        unknown = self.left.second_moment * np.abs(np.expm1(log_known)) / 2
+        return left + self.aspect * self.rho_right / self.rho_left * right, unknown
 
     def solve(self, *, snr: ArrayLike) -> SpikedLimits:
         """The overlaps, errors, mutual information and free energy at each ``snr``."""
