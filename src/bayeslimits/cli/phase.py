@@ -29,13 +29,12 @@ _NUMERIC = {
     flag(name)[2:]: name for name, kind in typing.get_type_hints(ModelOptions).items() if kind == float | None
 }
 _COUNTS = ("order", "features", "nonzeros")
-_USUAL = {"SublinearGLM": "noise-var=0.01:2", "CurieWeiss": "coupling=0.5:2:20"}
 _POINTS = {1: 50, 2: 24}
 
 
 def phase(
     *,
-    vary: Annotated[tuple[str, ...], _AXES] = (),
+    vary: Annotated[tuple[str, ...], _AXES, Parameter(show_default=False)] = (),
     alpha: _Control = None,
     gamma: _Control = None,
     snr: _Control = None,
@@ -56,7 +55,8 @@ def phase(
     Parameters
     ----------
     vary
-        NAME=RANGE, for any numeric option of the model; by default rho. Give it twice for a plane of two
+        NAME=RANGE, for any numeric option of the model; by default rho, or the noise for sublinear
+        and the field for curie-weiss. Give it twice for a plane of two
         such options, with one value of the control parameter, such as --alpha 0.5.
     alpha
         glm: the RANGE of samples per feature; by default it covers the transitions.
@@ -84,7 +84,7 @@ def phase(
     plot = _picture_path(plot, out, quantity, csv, json)
     ranges = {"alpha": alpha, "gamma": gamma, "snr": snr, "scaled_snr": scaled_snr, "beta": beta}
     controls = {name: parse_range(flag(name), text, 200) for name, text in ranges.items() if text is not None}
-    axes = _axes(vary, options)
+    axes = _axes(vary or (_usual(options, unit == "gamma" or gamma is not None),), options)
     first = next(iter(axes))
 
     def model(*only: float, **point: float) -> Any:
@@ -100,7 +100,7 @@ def phase(
         with atomic_path(out) as scratch:
             write_delimited(result.to_dataframe(), scratch)
     if json:
-        print_json(_document(result))
+        print_json(_document(result, with_maps=bool(controls)))
     elif csv:
         result.to_dataframe().to_csv(sys.stdout, index=False, lineterminator="\n")
     else:
@@ -123,19 +123,34 @@ def _picture_path(
     return plot
 
 
+def _usual(options: ModelOptions, in_gamma: bool) -> str:
+    """What varies if the user does not say."""
+    match choose("--model", options.model, MODELS):
+        case "GLM":
+            return "rho=1e-12:0.1:45:log" if in_gamma else "rho=0.02:1"
+        case "SublinearGLM":
+            return "noise-var=0.04:2"
+        case "CurieWeiss":
+            is_free = options.field is None and options.prior is None
+            return "field=-0.5:0.5:21" if is_free else "coupling=0.5:2:16"
+        case _:
+            return "rho=0.001:1:46:log"
+
+
 def _axes(vary: tuple[str, ...], options: ModelOptions) -> dict[str, Floats]:
     if len(vary) > 2:
         raise ValueError("give --vary once or twice")
     axes = {}
-    for text in vary or [_USUAL.get(choose("--model", options.model, MODELS), "rho=0.01:0.99")]:
+    for text in vary:
         label, equals, values = text.partition("=")
         if not equals:
             raise ValueError(f"--vary takes NAME=RANGE, such as rho=0.01:0.5; got {text!r}")
         name = choose("the name in --vary", label, _NUMERIC)
         if name in axes or getattr(options, name) is not None:
-            advice = "" if vary else ": choose another with --vary NAME=RANGE"
-            raise ValueError(f"{flag(name)} is the option that varies, so it cannot also be set{advice}")
-        axes[name] = parse_range(f"--vary {label}", values, _POINTS[len(vary) or 1])
+            raise ValueError(
+                f"{flag(name)} is the option that varies: leave it out, or name another with --vary"
+            )
+        axes[name] = parse_range(f"--vary {label}", values, _POINTS[len(vary)])
         if name in _COUNTS and ":" in values:
             axes[name] = np.unique(
                 numbers(f"--vary {label}", axes[name], at_least=1, below=2**53).round().astype(int)
@@ -143,12 +158,17 @@ def _axes(vary: tuple[str, ...], options: ModelOptions) -> dict[str, Floats]:
     return axes
 
 
-def _document(result: Phases) -> dict[str, Any]:
+def _document(result: Phases, with_maps: bool) -> dict[str, Any]:
     names = [result.parameter] if isinstance(result, PhaseDiagram) else list(result.columns())[:2]
     jumps = {
         name: [getattr(row, name) for row in result.thresholds] for name in ("transitions", "amp_transitions")
     }
     standing = {"status": result.status, "amp_status": result.amp_status}
+    maps = (
+        {"maps": {result.unit: result.control, **result.maps}}
+        if with_maps and isinstance(result, PhaseDiagram)
+        else {}
+    )
     return {
         "model": result.model,
         "parameters": names,
@@ -156,4 +176,5 @@ def _document(result: Phases) -> dict[str, Any]:
         **result.columns(),
         **jumps,
         **standing,
+        **maps,
     }

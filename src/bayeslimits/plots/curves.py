@@ -28,27 +28,29 @@ def with_jumps(x: ArrayLike, y: ArrayLike, jumps: Sequence[float]) -> tuple[Floa
     y = np.where(np.isfinite(y), y, np.nan)
     inside = np.array([jump for jump in sorted(jumps) if x[0] <= jump * _AT_JUMP < x[-1]])
     cuts = x.searchsorted(inside * _AT_JUMP, side="right")
-    places, vertices = [None, *inside], []
+    curve, places = np.column_stack([x, y]), [None, *inside]
+    vertices: list[Any] = []
     for start, end, (lower, upper) in zip(places, [*inside, None], pairwise([0, *cuts, len(x)]), strict=True):
-        points = list(zip(x[lower:upper], y[lower:upper], strict=True))
-        if not points:
+        points = curve[lower:upper]
+        if not len(points):
             vertices.append((start, np.nan))
             continue
         if start is not None:
             vertices.append((start, _continued(start, points[:2], y[lower - 1])))
-        vertices += points
+        vertices.append(points)
         if end is not None:
             vertices.append((end, _continued(end, points[:-3:-1], y[upper])))
-    return np.array(vertices)[:, 0], np.array(vertices)[:, 1]
+    horizontal, vertical = np.vstack(vertices).T
+    return horizontal, vertical
 
 
-def _continued(place: float, points: list[tuple[float, float]], beyond: float) -> float:
+def _continued(place: float, points: Floats, beyond: float) -> float:
     """The height at ``place`` of the line through ``points``, no further than halfway to ``beyond``."""
     (near, height), (far, other) = points[0], points[-1]
     if near == far or np.isnan(other + beyond):
         return height
     along = height + (height - other) * (place - near) / (near - far)
-    return float(np.clip(along, *sorted([height, (height + beyond) / 2])))
+    return float(np.median([height, along, (height + beyond) / 2]))
 
 
 def draw_curve(ax: Axes, x: ArrayLike, y: ArrayLike, jumps: Sequence[float] = (), **style: Any) -> None:

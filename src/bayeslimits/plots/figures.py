@@ -70,7 +70,8 @@ def _curves(ax: Axes, table: pd.DataFrame, optimal: str, algorithmic: str) -> li
     limit, entries = table[table.rho == 0], []
     groups = table[table.rho > 0].groupby("rho", sort=False)
     for index, ((rho, rows), (color, marker)) in enumerate(zip(groups, _SPARSITIES, strict=True)):
-        ratio, style = rows.gamma_over_gamma_c, {"color": color, "marker": marker, "markersize": 4}
+        ratio = rows.gamma_over_gamma_c
+        style: dict[str, Any] = {"color": color, "marker": marker, "markersize": 4}
         label = rf"$\rho = 10^{{{np.log10(rho):.0f}}}$"
         spots = (0.07 + 0.06 * index, 0.27)
         entries += ax.plot(ratio, rows[optimal], ls=_DASHED, lw=1.4, markevery=spots, label=label, **style)

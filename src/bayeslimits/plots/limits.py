@@ -10,7 +10,6 @@ from matplotlib.axes import Axes
 
 from bayeslimits.numerics import Floats
 from bayeslimits.plots.curves import draw_curve
-from bayeslimits.plots.regions import shade_regions
 from bayeslimits.plots.style import (
     BLUE,
     CONTROL_LABELS,
@@ -27,8 +26,8 @@ from bayeslimits.studies.phase_axis import natural_scale
 from bayeslimits.theory.solutions import GLMLimits, Limits, Pair, SpikedLimits, SpinLimits, Staircase
 from bayeslimits.theory.thresholds import Thresholds
 
-OPTIMAL = {"label": "best possible", "color": BLUE, "linewidth": 2.0}
-AMP = {
+OPTIMAL: dict[str, Any] = {"label": "best possible", "color": BLUE, "linewidth": 2.0}
+AMP: dict[str, Any] = {
     "label": "message passing",
     "color": VERMILION,
     "linewidth": 1.8,
@@ -82,22 +81,21 @@ def plot_glm_limits(
     limits: GLMLimits, ax: Axes | None = None, quantity: str = "mmse", **options: Any
 ) -> Axes:
     """Draw ``"mmse"``, ``"generalization_error"`` or ``"mutual_information"`` against the sample size."""
-    return _plot(limits, limits.thresholds, _chosen(limits, _GLM, quantity), ax, **options)
+    return _plot(limits, _chosen(limits, _GLM, quantity), ax, **options)
 
 
 def plot_spiked_limits(
     limits: SpikedLimits, ax: Axes | None = None, quantity: str = "overlap", **options: Any
 ) -> Axes:
     """Draw ``"overlap"``, ``"matrix_mmse"``, ``"mutual_information"`` or ``"free_energy"`` against snr."""
-    return _plot(limits, limits.thresholds, _chosen(limits, _SPIKED, quantity), ax, **options)
+    return _plot(limits, _chosen(limits, _SPIKED, quantity), ax, **options)
 
 
 def plot_spin_limits(
     limits: SpinLimits, ax: Axes | None = None, quantity: str = "magnetization", **options: Any
 ) -> Axes:
     """Draw ``"magnetization"`` or ``"free_energy"`` against the inverse temperature."""
-    thresholds = Thresholds(None, None, None, None, (), (), "beta", "theorem", "theorem")
-    return _plot(limits, thresholds, _chosen(limits, _SPIN, quantity), ax, **options)
+    return _plot(limits, _chosen(limits, _SPIN, quantity), ax, **options)
 
 
 def _chosen(limits: Limits, quantities: Mapping[str, _Quantity], name: str) -> _Quantity:
@@ -110,8 +108,7 @@ def _chosen(limits: Limits, quantities: Mapping[str, _Quantity], name: str) -> _
 
 
 def _plot(
-    limits: Limits,
-    thresholds: Thresholds,
+    limits: GLMLimits | SpikedLimits | SpinLimits,
     quantity: _Quantity,
     ax: Axes | None,
     *,
@@ -120,6 +117,7 @@ def _plot(
     color: Any = None,
 ) -> Axes:
     ax, control = axes_or_new(ax, model_title(limits.model)), np.ravel(getattr(limits, limits.unit))
+    thresholds = limits.thresholds
     if natural_scale(control) == "log":
         ax.set_xscale("log")
     if label and color is None:
@@ -180,32 +178,26 @@ def _frame(ax: Axes, control: Floats, thresholds: Thresholds, from_zero: bool) -
 
 
 def plot_staircase(staircase: Staircase, ax: Axes | None = None, shade: bool = True) -> Axes:
-    """Draw the jumps of the sublinear limit, for the optimum and for message passing."""
+    """Draw the jumps of the sublinear limit, joined only if the error is flat between them."""
     ax = axes_or_new(ax, model_title(staircase.model))
     end = 1.25 * staircase.gamma[np.isfinite(staircase.gamma)].max(initial=0) or 1.0
     steps = np.array([np.minimum(staircase.gamma, 20 * end), staircase.error_before, staircase.error_after])
-    optimal, amp = steps[:, staircase.method == "optimal"], steps[:, staircase.method == "amp"]
-    # The two first jumps are in different places, so they start from one height only if it is a plateau.
-    flat_start = bool(optimal.size and amp.size and np.isclose(optimal[1, 0], amp[1, 0], rtol=1e-9, atol=0))
-    for own, style in ((optimal, OPTIMAL), (amp, AMP)):
-        if own.size:
-            ax.plot(*_steps(own, flat_start, 20 * end), **(style | {"marker": ""}))
+    for method, style in (("optimal", OPTIMAL), ("amp", AMP)):
+        places, before, after = steps[:, staircase.method == method]
+        if staircase.flat and steps.size:
+            heights = np.append(steps[1].max(), after)
+            ax.plot(np.r_[0, places.repeat(2), 20 * end], heights.repeat(2), **(style | {"marker": ""}))
+        elif places.size:
+            ax.plot(
+                places.repeat(3),
+                np.column_stack([before, after, np.nan * after]).ravel(),
+                **{"marker": "o", **style},
+            )
     if not steps.size:
         ax.text(0.5, 0.5, "the error has no jump", ha="center", transform=ax.transAxes)
     ax.update_datalim([(0, 0)])
     ax.set(xlim=(0, end), xlabel=CONTROL_LABELS["gamma"], ylabel=_GLM["mmse"].label)
-    if shade and optimal.size and amp.size:
-        shade_regions(ax, optimal[0, -1], amp[0, -1], earlier=tuple(optimal[0]))
+    if shade:
+        shade_thresholds(ax, staircase.thresholds)
     add_legend(ax)
     return ax
-
-
-def _steps(steps: Floats, flat_start: bool, end: float) -> Floats:
-    """The vertices of vertical strokes, joined only where the error is flat between them."""
-    places, before, after = steps
-    vertices = [(0.0, before[0])] if flat_start else []
-    for place, high, low, following in zip(places, before, after, [*before[1:], 0.0], strict=True):
-        vertices += [(place, high), (place, low)]
-        if not np.isclose(low, following, rtol=1e-9, atol=0):
-            vertices.append((place, np.nan))
-    return np.transpose([*vertices, (end, vertices[-1][1])])

@@ -61,6 +61,8 @@ def _draw_thresholds(
     # Where a jump ends, a threshold passes to another transition: no line joins the two.
     gaps = values.searchsorted([upper for _, upper in diagram.breaks])
     x = np.insert(values, gaps, np.nan)
+    if diagram.unit == "beta":
+        lines = lines | {"weak": np.where(lines["weak"] == lines["information"], np.nan, lines["weak"])}
     for name in phase_parts.shown_thresholds(lines, diagram.unit):
         heights = np.insert(np.where(np.isfinite(lines[name]), lines[name], np.nan), gaps, np.nan)
         style, known = phase_parts.line_style(name, diagram.unit, is_map), np.isfinite(heights)
@@ -74,10 +76,12 @@ def _draw_thresholds(
 def _draw_earlier_jumps(ax: Axes, solved: dict[float, Thresholds], is_map: bool) -> None:
     earlier = {value: row.transitions[:-1] for value, row in solved.items()}
     style = phase_parts.line_style("information", "", False) | {"linewidth": 0.9, "label": "earlier jumps"}
+    if is_map:
+        style["color"] = "0.6"
     for count, run in groupby(earlier, key=lambda value: len(earlier[value])):
         if count:
             x = list(run)
-            ax.plot(x, [earlier[value] for value in x], **style | ({"color": "0.6"} if is_map else {}))
+            ax.plot(x, [earlier[value] for value in x], **style)
 
 
 def _fill_regions(ax: Axes, values: Floats, lines: dict[str, Floats], unit: str) -> None:

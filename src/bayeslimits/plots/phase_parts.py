@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
+from matplotlib.path import Path
 from matplotlib.patheffects import withStroke
 from matplotlib.ticker import MaxNLocator
 
@@ -36,6 +38,8 @@ _MAP_LABELS = {
     "amp_error": "error of message passing / signal power",
     "magnetization": "magnetization",
 }
+#: The room that a contour's label takes, as shares of the axes.
+_LABEL_SIZE = np.array([0.15, 0.06])
 
 
 def chosen_quantity(phases: Phases, quantity: str | None) -> str:
@@ -107,17 +111,31 @@ def draw_levels(ax: Axes, x: Floats, y: Floats, heights: Floats, quantity: str) 
     if not levels:
         return
     style: dict[str, Any] = {"colors": "0.2", "linewidths": 0.6, "linestyles": "solid", "zorder": 1}
-    contours = ax.contour(x, y, np.ma.masked_invalid(heights.T), levels, **style)
+    # Errors fall by decades between two points of the grid.
+    even = np.asarray if is_spin else lambda errors: np.log(np.maximum(errors, 1e-6))
+    contours = ax.contour(x, y, np.ma.masked_invalid(even(heights.T)), even(levels), **style)
     contours.set_path_effects([withStroke(linewidth=1.6, foreground="white", alpha=0.5)])
-    box = {"facecolor": "white", "alpha": 0.85, "linewidth": 0, "pad": 1}
-    for level, path in zip(levels, contours.get_paths(), strict=True):
-        # Matplotlib's own labels are cut off by the frame.
+    _label_lines(ax, contours.get_paths(), [f"m = {v:g}" if is_spin else f"error {v:g}" for v in levels])
+
+
+def _label_lines(ax: Axes, paths: Sequence[Path], texts: list[str]) -> None:
+    """Matplotlib's own contour labels are cut off by the frame, and cover each other."""
+    box, taken = {"facecolor": "white", "alpha": 0.85, "linewidth": 0, "pad": 1}, np.empty((0, 2))
+    for text, path in zip(texts, paths, strict=True):
         points = (ax.transScale + ax.transLimits).transform(path.interpolated(4).vertices)
-        clear = points[np.all(np.abs(points - 0.5) < [0.43, 0.47], axis=1)]
+        inside = np.all(np.abs(points - 0.5) < 0.5 - _LABEL_SIZE / 2, axis=1)
+        clear = points[inside & np.any(np.abs(points[:, None] - taken) > _LABEL_SIZE, axis=2).all(axis=1)]
         if len(clear):
-            text = f"m = {level:g}" if is_spin else f"error {level:g}"
-            place = {"ha": "center", "va": "center", "transform": ax.transAxes, "in_layout": False}
-            ax.text(*clear[len(clear) // 2], text, fontsize="x-small", bbox=box, **place)
+            taken = np.vstack([taken, clear[len(clear) // 2]])
+            ax.annotate(
+                text,
+                taken[-1],
+                xycoords="axes fraction",
+                ha="center",
+                va="center",
+                fontsize="x-small",
+                bbox=box,
+            )
 
 
 def columns_of(name: str, values: Floats) -> tuple[Floats, Indices]:

@@ -28,7 +28,7 @@ def plot_phase_plane(plane: PhasePlane, ax: Axes | None = None, quantity: str | 
     lines = {name: line.reshape(len(x), -1) for name, line in threshold_lines(plane.thresholds).items()}
     for name in phase_parts.shown_thresholds(lines, plane.unit):
         path = _outline(ax, plane, lines[name], filled=False)
-        if len(path.vertices):
+        if len(path):
             vertices = np.insert(path.vertices, np.flatnonzero(path.codes == Path.MOVETO), np.nan, axis=0)
             ax.plot(*vertices.T, **phase_parts.line_style(name, plane.unit, is_map))
     mapped = quantity if is_map else next(iter(plane.maps))
@@ -65,12 +65,12 @@ def _outline(ax: Axes, plane: PhasePlane, threshold: Floats, filled: bool) -> Pa
 def _fill_regions(ax: Axes, plane: PhasePlane, lines: dict[str, Floats]) -> None:
     """Each region is painted from the bottom up to its own end, over the later ones."""
     bounds = region_bounds(lines["onset"], lines["information"], lines["algorithmic"], plane.unit)
-    painted = np.empty((0, 2))
+    painted = Path(np.empty((0, 2)))
     for depth, (name, (_, upper)) in enumerate(bounds.items()):
         path = _outline(ax, plane, np.where(np.isnan(lines["information"]), np.nan, upper), filled=True)
-        if not np.array_equal(path.vertices, painted):
+        if not np.array_equal(path.vertices, painted.vertices):
             ax.add_artist(PathPatch(path, label=name, zorder=-depth, in_layout=False, **REGION_STYLES[name]))
-        painted = path.vertices
+        painted = path
     if np.any(plane.phase == NO_TRANSITION):
         style = REGION_STYLES[NO_TRANSITION]
         ax.add_artist(

@@ -28,13 +28,12 @@ def plot_fixed_points(points: FixedPoints, ax: Axes | None = None) -> Axes:
         (index == points.optimal, best, {"marker": "o", "color": BLUE, **_RING}),
         (index == points.algorithmic, found, {"marker": "s", "color": VERMILION, **_RING, "markersize": 16}),
     ):
-        _mark(ax, points.overlap[chosen], points.potential[chosen], {"label": label, **style})
-    if np.isfinite(points.potential).all():
-        _zoom(ax, points)
-    else:
-        _show_infinity(ax, points)
+        _mark(ax, points.overlap[chosen], points.relative_potential[chosen], {"label": label, **style})
+    _zoom(ax, points)
     ax.locator_params(axis="x", nbins=6)
     name = "free energy" if is_spin else "potential"
+    if not np.array_equal(points.potential, points.relative_potential):
+        name = "relative potential"
     ax.set_xlabel("magnetization, $m$" if is_spin else "overlap, $q$")
     ax.set_ylabel(f"{name} at {CONTROL_SYMBOLS[points.unit]} = {points.control:.5g}")
     add_legend(ax)
@@ -44,40 +43,36 @@ def plot_fixed_points(points: FixedPoints, ax: Axes | None = None) -> Axes:
 
 
 def _mark(ax: Axes, overlap: Any, potential: Any, style: dict[str, Any]) -> None:
-    """Mark fixed points; those of infinite potential sit on the top edge."""
+    """Mark fixed points; those of infinite potential sit on the top or the bottom edge."""
     finite, style = np.isfinite(potential), style | {"linestyle": "", "clip_on": False, "zorder": 3}
     if finite.any():
         ax.plot(overlap[finite], potential[finite], **style)
     if not finite.all():
-        ax.plot(overlap[~finite], np.ones((~finite).sum()), transform=ax.get_xaxis_transform(), **style)
+        ax.plot(overlap[~finite], 1.0 * (potential[~finite] > 0), transform=ax.get_xaxis_transform(), **style)
 
 
 def _zoom(ax: Axes, points: FixedPoints) -> None:
     """Keep steep walls from flattening the wells and the barriers between them."""
-    profile = points.profile_potential[np.isfinite(points.profile_potential)]
-    lowest, barrier = min(points.potential.min(), profile.min()), np.ptp(points.potential)
-    height = min(profile.max() - lowest, 3 * barrier)
-    ax.set_ymargin(0.09)
-    if height > 0 and profile.max() - lowest > height:
-        ax.set_ylim(lowest - 0.09 * height, lowest + height)
-
-
-def _show_infinity(ax: Axes, points: FixedPoints) -> None:
-    """Without noise every imperfect state has infinite potential; the top edge then stands for infinity."""
-    infinite = points.profile_overlap[np.isinf(points.profile_potential)]
-    ax.plot(infinite, np.ones(len(infinite)), color="0.15", transform=ax.get_xaxis_transform(), clip_on=False)
-    values = np.append(points.profile_potential, points.potential)
-    levels = np.unique(values[np.isfinite(values)])[:1]
-    top = 2 * levels.max(initial=0) or 1.0
-    ax.set_ylim(-0.1 * top, top)
-    ax.set_yticks([*levels, top], [*(f"{level:.4g}" for level in levels), "∞"])
+    levels = points.relative_potential[np.isfinite(points.relative_potential)]
+    finite = np.isfinite(points.profile_potential)
+    overlap, profile = points.profile_overlap[finite], points.profile_potential[finite]
+    if not len(profile):
+        return
+    # The potential may diverge at perfect recovery.
+    bulk = np.append(profile[overlap <= 0.97 * overlap.max()], levels)
+    lowest, highest = bulk.min(), bulk.max()
+    if len(levels) > 1 and np.ptp(levels):
+        highest = min(highest, max(levels.max() + 2 * np.ptp(levels), lowest + (highest - lowest) / 10))
+    if highest > lowest:
+        margin = 0.09 * (highest - lowest)
+        ax.set_ylim(lowest - margin * (1 + 3 * (-np.inf in points.relative_potential)), highest + margin)
 
 
 def plot_trajectory(trajectory: Trajectory, ax: Axes | None = None) -> Axes:
     """Draw the error after each iteration, and the value it tends to."""
     ax = axes_or_new(ax, model_title(trajectory.model))
     marker = "o" if len(trajectory.iteration) <= _MOST_MARKED_STEPS else ""
-    style = {"color": VERMILION, "linewidth": 1.8, "marker": marker, "markersize": 4}
+    style: dict[str, Any] = {"color": VERMILION, "linewidth": 1.8, "marker": marker, "markersize": 4}
     ax.plot(trajectory.iteration, trajectory.error, label="state evolution", **style)
     ax.axhline(trajectory.limit, color="0.25", linestyle=":", label=f"limit, {trajectory.limit:.4g}")
     if 0 < trajectory.limit < 0.01 * trajectory.error.max() and trajectory.error.min() > 0:

@@ -168,12 +168,13 @@ def _figure4() -> PaperFigure:
     for (prior, law), activation, noise in product(
         staircase_priors().items(), ("linear", "relu", "sign"), _ALL_NOISE
     ):
-        model = SublinearGLM(law, _channel(activation, noise))
-        names, stairs = {"prior": prior, "activation": activation, "noise_var": noise}, model.staircase()
+        names = {"prior": prior, "activation": activation, "noise_var": noise}
+        stairs = SublinearGLM(law, _channel(activation, noise)).staircase()
         optimal = stairs.method == "optimal"
-        gamma = _across_jumps(_GAMMAS, stairs.gamma[optimal])
-        blocks.append(names | {"gamma": gamma, "mmse": model.solve(gamma=gamma).mmse})
-        jumps.append(names | {"gamma": stairs.gamma[optimal], "mmse": stairs.error_after[optimal]})
+        places, after = stairs.gamma[optimal], stairs.error_after[optimal]
+        gamma, plateaus = _across_jumps(_GAMMAS, places), np.append(law.second_moment, after)
+        blocks.append(names | {"gamma": gamma, "mmse": plateaus[places.searchsorted(gamma)]})
+        jumps.append(names | {"gamma": places, "mmse": after})
     return PaperFigure(4, _stacked(blocks), _stacked(jumps))
 
 

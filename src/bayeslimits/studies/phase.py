@@ -58,10 +58,10 @@ def phase_diagram(
     >>> phase_diagram(model, rho=np.linspace(0.02, 0.5, 20), noise_var=[0.01, 0.03, 0.1], alpha=0.5).plot()
     >>> phase_diagram(lambda h: CurieWeiss(field=Discrete([-h, h], [0.5, 0.5])), h=[0.1, 0.3, 0.45]).plot()
     """
-    units = {name for name in (unit, *values) if name in CONTROLS}
+    units = {name for name in values if name in CONTROLS} | ({unit} if unit else set())
     if len(units) > 1:
-        raise ValueError(f"give only one of {' and '.join(sorted(map(str, units)))}")
-    unit = unit or next(iter(units), None)
+        raise ValueError(f"give only one of {' and '.join(sorted(units))}")
+    unit = next(iter(units), None)
     control = values.pop(unit, None) if unit in CONTROLS else None
     if len(values) not in (1, 2):
         raise ValueError(
@@ -74,10 +74,10 @@ def phase_diagram(
     family = Family(model, tuple(axes), unit)
     if len(axes) == 1:
         grid = None if control is None else np.unique(_axis(str(unit), control, at_least=0)).astype(float)
-        return _diagram(family, *axes.values(), grid, progress)
+        return _diagram(family, axes[family.names[0]], grid, progress)
     if control is None:
         raise ValueError(
-            f"with two parameters, give one value of the control parameter too: one of {', '.join(CONTROLS)}"
+            f"two parameters need one value of the control parameter: give {' or '.join(CONTROLS)}"
         )
     horizontal, vertical = map(np.unique, axes.values())
     return _plane(family, horizontal, vertical, number(str(unit), control, above=0), progress)

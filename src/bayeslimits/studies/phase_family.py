@@ -6,7 +6,8 @@ import dataclasses
 import inspect
 import re
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -47,7 +48,7 @@ class Family:
         except (ValueError, AccuracyError) as error:
             kind = AccuracyError if isinstance(error, AccuracyError) else ValueError
             place = ", ".join(f"{name}={value:.9g}" for name, value in zip(self.names, point, strict=True))
-            raise kind(f"at {place}: {error}") from error
+            raise kind(f"{error} (at {place})") from error
 
     def column(self, *point: float) -> Column:
         """The model at these values of the parameters."""
@@ -56,12 +57,11 @@ class Family:
 
     def _sharing_parts(self, model: Any) -> Any:
         """Equal priors and channels become one object, whose integrals are then done once."""
-        shared = {}
-        for slot, part in _arguments(model).items():
-            # A user's class may hold more than its equality compares, or have no hash.
-            if all(map(_is_built_in, (model, part, getattr(part, "randomness", None) or part))):
-                with suppress(TypeError):
-                    shared[slot] = self._parts.setdefault(part, part)
+        # A user's subclass may hold more than its equality compares.
+        parts = _arguments(model) if _is_built_in(model) else {}
+        shared = {
+            slot: self._parts.setdefault(part, part) for slot, part in parts.items() if _is_built_in(part)
+        }
         return dataclasses.replace(model, **shared) if shared else model
 
 
@@ -81,14 +81,20 @@ def _by_call(function: Callable[..., Any], names: tuple[str, ...]) -> Callable[.
 
 def _by_replacing(model: Any, names: tuple[str, ...]) -> Callable[..., Any]:
     _units_of(model)
-    own, slots = _arguments(model), [_slot_of(model, name) for name in names]
+    own, slots = _arguments(model), {name: _slot_of(model, name) for name in names}
+
+    @cache
+    def changed(slot: str, *changes: tuple[str, float]) -> Any:
+        given = dict(changes)
+        return given[slot] if slot in given else dataclasses.replace(own[slot], **given)
 
     def build(*point: float) -> Any:
-        changes: dict[str, Any] = {}
-        for name, slot, value in zip(names, slots, point, strict=True):
-            part = changes.get(slot, own[slot])
-            changes[slot] = value if slot == name else dataclasses.replace(part, **{name: value})
-        return dataclasses.replace(model, **changes)
+        pairs = list(zip(names, point, strict=True))
+        parts = {
+            slot: changed(slot, *(pair for pair in pairs if slots[pair[0]] == slot))
+            for slot in slots.values()
+        }
+        return dataclasses.replace(model, **parts)
 
     return build
 
@@ -134,11 +140,9 @@ class Column:
         units, self.point = _units_of(model), point
         self.model, self.unit = model, units[0] if unit is None else unit
         if self.unit not in units:
-            raise ValueError(
-                f"the control parameter of {type(model).__name__} is {' or '.join(units)}, not {unit}"
-            )
+            raise ValueError(f"{unit} does not apply to {type(model).__name__}: give {' or '.join(units)}")
         self._factor = self._strength() if self.unit == "scaled_snr" else 1.0
-        own = model.thresholds(self.unit) if isinstance(model, GLM) else model.thresholds()
+        own = model.thresholds("gamma") if isinstance(model, GLM) and unit == "gamma" else model.thresholds()
         self.thresholds = _rescaled(own, self._factor, self.unit)
 
     def _strength(self) -> float:

@@ -64,8 +64,9 @@ class Phases(Result):
 
     def as_text(self, max_rows: int | None = None) -> str:
         """The table with its legend; past ``max_rows`` the middle rows are left out."""
+        smooth = "" if np.any(self.information >= 0) else "None of these models has a transition.\n"
         return (
-            f"{self.model}\n{format_table(self.columns(), max_rows)}\n"
+            f"{self.model}\n{format_table(self.columns(), max_rows)}\n{smooth}"
             f"Thresholds are values of {self.unit}; nan: there is none; inf: it is never reached.\n"
             f"Information: {self.status}. The others: {self.amp_status}."
         )
