@@ -1,4 +1,4 @@
-"""Simulated errors against the theory: ``amp`` against its limit, and the best-tuned Lasso against its curve."""
+"""Simulated errors against the theory: of ``amp``, and of the best-tuned Lasso in ``compare``."""
 
 import argparse
 

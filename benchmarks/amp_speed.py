@@ -93,8 +93,8 @@ def compare_table(sizes: list[int]) -> None:
             taken, result = seconds(partial(call, samples=[100, 200, 400], replicates=3))
             memory = peak_megabytes(partial(call, samples=400, replicates=2))
             share = float(result.runs.seconds.sum()) / taken
-            cells = f"{n:,} | {result.runs.seconds.size} | {taken:.2g} | {share:.0%} | {memory:.0f} | {400 * n * 8e-6:.0f}"
-            print(f"| {name} | {cells} |", flush=True)
+            times = f"{result.runs.seconds.size} | {taken:.2g} | {share:.0%}"
+            print(f"| {name} | {n:,} | {times} | {memory:.0f} | {400 * n * 8e-6:.2g} |", flush=True)
 
 
 def main() -> None:

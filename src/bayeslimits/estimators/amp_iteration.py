@@ -124,7 +124,7 @@ def top_eigenvector(product: Callable[[Floats], Floats], size: int) -> Floats:
     if size < _SMALLEST_LANCZOS_SIZE:
         return np.linalg.eigh(np.array([product(unit) for unit in np.eye(size)]))[1][:, -1]
     operator = LinearOperator((size, size), matvec=product, dtype=float)
-    return eigsh(operator, k=1, which="LA", tol=1e-5, v0=np.random.default_rng(0).normal(size=size))[1][:, 0]
+    return eigsh(operator, k=1, which="LA", tol=1e-3, v0=np.random.default_rng(0).normal(size=size))[1][:, 0]
 
 
 def linear_estimate(direction: Floats, power: float, snr: float) -> tuple[Floats, Floats]:

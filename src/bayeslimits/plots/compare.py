@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import textwrap
 from itertools import cycle
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -13,9 +13,8 @@ from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 from bayeslimits.plots.curves import draw_curve
 from bayeslimits.plots.limits import AMP, OPTIMAL
 from bayeslimits.plots.style import GREEN, ORANGE, PURPLE, SKY, add_legend, as_text, axes_or_new
-
-if TYPE_CHECKING:
-    from bayeslimits.studies.compare_result import Comparison
+from bayeslimits.studies.compare_result import Comparison
+from bayeslimits.studies.fit_summary import printable
 
 _LIMITS: dict[str, dict[str, Any]] = {
     "any_method": OPTIMAL | {"label": "limit of any method"},
@@ -45,7 +44,7 @@ def plot_comparison(result: Comparison, ax: Axes | None = None, log: bool = True
     for name, errors, margins, (color, marker) in zip(
         result.estimators, result.error, result.standard_error, looks, strict=False
     ):
-        label = as_text(textwrap.fill(name, 50, max_lines=2, placeholder="…"))
+        label = as_text(textwrap.fill(printable(name), 50, max_lines=2, placeholder="…"))
         style = {"color": color, "marker": marker, "markersize": 4.5, "linewidth": 0.8, "fillstyle": "none"}
         shown = np.maximum(errors, floor)
         ax.plot(result.samples, shown, label=label, clip_on=False, **style)

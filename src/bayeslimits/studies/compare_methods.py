@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import warnings
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -10,6 +11,7 @@ import numpy as np
 from scipy.special import ndtri
 from sklearn import linear_model
 from sklearn.base import clone, is_classifier
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import Pipeline
 
@@ -21,7 +23,7 @@ from bayeslimits.theory.instances import GLMInstance
 
 #: The most numbers in one block of test rows.
 BLOCK_ENTRIES = 2**21
-_PENALTY_STEP, _PENALTY_STEPS = 0.85, 70
+_PENALTY_STEP, _PENALTY_STEPS = 0.8, 19
 _NORMAL_QUANTILES = ndtri((np.arange(200) + 0.5) / 200)
 
 
@@ -52,26 +54,56 @@ def fit_amp(model: GLM, instance: GLMInstance, seed: int) -> Fit:
 
 def fit_best_lasso(model: GLM, instance: GLMInstance, seed: int) -> Fit:
     """The Lasso at the penalty that brings it nearest the true coefficients, which no real user can pick."""
-    design, truth = np.asfortranarray(instance.design), true_coefficients(model, instance)
-    highest = np.abs(instance.observations @ design).max() / len(design)
-    best = current = np.zeros(truth.size)
-    for share in _PENALTY_STEP ** np.arange(1, _PENALTY_STEPS):
-        current = linear_model.lasso_path(
-            design,
-            instance.observations,
-            alphas=[share * highest],
-            coef_init=current.copy(),
-            precompute=False,
-            copy_X=False,
-            check_input=False,
-            tol=1e-3 * share,
-            max_iter=20_000,
-        )[1][:, 0]
-        error, least = np.sum((current - truth) ** 2), np.sum((best - truth) ** 2)
-        if error > 1.05 * least:
+    design, outcomes, truth = instance.design, instance.observations, true_coefficients(model, instance)
+    # Above the largest pull that noise alone would give, a rise in the error may be a passing one.
+    noise_pull = np.sqrt(2 * np.log(2 * truth.size) * model.channel.added_noise_var * outcomes.size)
+    solutions, least = [np.zeros(truth.size)], truth @ truth
+    for penalty, solution in _lasso_path(design, outcomes):
+        solutions.append(solution)
+        least = min(least, error := np.sum((solution - truth) ** 2))
+        if penalty < noise_pull and error > 1.05 * least:
+            path = np.array(solutions)
             break
-        best = current if error < least else best
+    else:
+        # Coordinate descent crawls at smaller penalties. LARS warns where its path ends in an exact fit.
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            path = linear_model.lars_path(design, outcomes, method="lasso", max_iter=10 * outcomes.size)[2].T
+    best = _nearest_on_path(path, truth)
     return Fit(best, lambda rows: rows @ best)
+
+
+def _nearest_on_path(path: Floats, goal: Floats) -> Floats:
+    """The point nearest ``goal`` on the straight lines on either side of the nearest row."""
+    nearest = int(np.argmin([np.sum((row - goal) ** 2) for row in path]))
+    steps = path[max(nearest - 1, 0) : nearest + 2] - path[nearest]
+    shares = np.clip(steps @ (goal - path[nearest]) / (np.sum(steps**2, axis=1) + 1e-300), 0, 1)
+    return min(path[nearest] + shares[:, None] * steps, key=lambda point: np.sum((point - goal) ** 2))
+
+
+def _lasso_path(design: Floats, outcomes: Floats) -> Iterator[tuple[float, Floats]]:
+    """Falling penalties, from the highest useful one to a fiftieth of it, each with its solution.
+
+    Each is solved on the columns that are nearly active, until no other column wants to enter.
+    """
+    solution, pulls = np.zeros(design.shape[1]), np.abs(outcomes @ design)
+    highest = pulls.max()
+    for share in _PENALTY_STEP ** np.arange(1, _PENALTY_STEPS):
+        penalty, chosen = share * highest, np.zeros(design.shape[1], dtype=bool)
+        while not chosen.any() or np.any(pulls[~chosen] > penalty):
+            chosen |= (pulls >= 0.9 * penalty) | (solution != 0)
+            columns, solution = np.asfortranarray(design[:, chosen]), solution.copy()
+            solution[chosen] = linear_model.lasso_path(
+                columns,
+                outcomes,
+                alphas=[penalty / len(design)],
+                coef_init=solution[chosen],
+                precompute=False,
+                check_input=False,
+                tol=1e-3 * share**2,
+                max_iter=50_000,
+            )[1][:, 0]
+            pulls = np.abs((outcomes - columns @ solution[chosen]) @ design)
+        yield penalty, solution
 
 
 def fit_estimator(estimator: Any, model: GLM, instance: GLMInstance, seed: int) -> Fit:

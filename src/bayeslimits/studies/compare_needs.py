@@ -8,6 +8,8 @@ import numpy as np
 
 from bayeslimits.numerics import Floats
 
+_STEEPEST_POWER = 8
+
 
 class Need(NamedTuple):
     """The samples that an estimator needs for the target, with an interval of about 95%.
@@ -24,8 +26,8 @@ class Need(NamedTuple):
 def samples_needed(samples: Floats, error: Floats, margin: Floats, target: float) -> Need:
     """Where ``error``, known to within ``margin``, falls to ``target`` for good. NaN errors are skipped.
 
-    Between two sizes the error may fall as a power of the size or all at once. Joining the points on a
-    logarithmic scale gives an early crossing and on a linear one a late one; the interval spans both.
+    Joining two points on a logarithmic scale gives an early crossing, and on a linear one a late crossing;
+    the interval spans both. A very steep fall may be a jump, which could be anywhere between the two.
     """
     known = np.isfinite(error)
     samples, error, margin = samples[known], error[known], margin[known]
@@ -49,5 +51,7 @@ def _crossings(samples: Floats, error: Floats, target: float) -> tuple[float, fl
     if above[-1] == len(error) - 1:
         return np.inf, np.inf
     (before, after), (high, low) = samples[above[-1] :][:2], np.maximum(error[above[-1] :][:2], 1e-300)
+    if np.log(high / low) > _STEEPEST_POWER * np.log(after / before):
+        return before, after
     early = before * (after / before) ** (np.log(high / target) / np.log(high / low))
     return early, before + (after - before) * (high - target) / (high - low)

@@ -12,6 +12,7 @@ from bayeslimits.numerics import Floats, Indices
 from bayeslimits.results import Result, Status, format_table
 from bayeslimits.studies.compare_limits import LIMIT_NAMES, MEASURES, Measure
 from bayeslimits.studies.compare_needs import Need
+from bayeslimits.studies.fit_summary import printable
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -109,7 +110,7 @@ class Comparison(Result):
             **{f"({LIMIT_NAMES[k]})": _digits(e) for k, e in self.limits.items()},
         }
         for name, means, spreads in zip(self.estimators, self.error, self.standard_error, strict=True):
-            errors[f" {_printable(name)}"] = [
+            errors[f" {printable(name)}"] = [
                 "failed" if np.isnan(mean) else f"{mean:.3g} ± {spread:.2g}"
                 for mean, spread in zip(means, spreads, strict=True)
             ]
@@ -120,7 +121,7 @@ class Comparison(Result):
             f"Means of {self.replicates} problems, ± one standard error.\n{format_table(errors)}",
             f"Samples needed for an error of {self.target_error:g}:\n{self._needs_in_words()}",
             f"In brackets are large-size limits. Formulas for {standing[:-1]}.",
-            *map(_printable, self.notes),
+            *map(printable, self.notes),
         ]
         return "\n\n".join(paragraphs)
 
@@ -129,7 +130,7 @@ class Comparison(Result):
             (f"({LIMIT_NAMES[name]})", f"{needed:,.0f}" if needed < np.inf else "never enough")
             for name, needed in self.limit_needs.items()
         ]
-        lines += [(_printable(name), self._need_in_words(name)) for name in self.estimators]
+        lines += [(printable(name), self._need_in_words(name)) for name in self.estimators]
         width = max(len(label) for label, _ in lines)
         return "\n".join(f"  {label:<{width}}  {words}" for label, words in lines)
 
@@ -152,8 +153,3 @@ class Comparison(Result):
 
 def _digits(values: Floats) -> list[str]:
     return [f"{value:.3g}" for value in values]
-
-
-def _printable(text: str) -> str:
-    """Control characters would act on a terminal."""
-    return "".join(letter if letter.isprintable() else " " for letter in text)
