@@ -24,7 +24,12 @@ from .problem import Problem
 if TYPE_CHECKING:
     import pandas as pd
 
-_ARRAY_CHECKS: dict[str, Any] = {"accept_sparse": ["csr", "csc"], "dtype": "numeric"}
+_ARRAY_CHECKS: dict[str, Any] = {
+    "accept_sparse": ["csr", "csc"],
+    "dtype": "numeric",
+    "ensure_all_finite": False,
+}
+_MOST_NAMED_COLUMNS = 5
 
 
 class SparseBayes(BaseEstimator):
@@ -99,7 +104,21 @@ class SparseBayes(BaseEstimator):
         return self._in_outcome_units(self._posterior.hyperparameter_draws(size, np.random.default_rng(rng)))
 
     def _check_training_data(self, X: Any, y: Any, **checks: Any) -> tuple[Any, Any]:
-        return validate_data(self, X, y, ensure_min_samples=2, **_ARRAY_CHECKS, **checks)
+        X, y = validate_data(self, X, y, ensure_min_samples=2, **_ARRAY_CHECKS, **checks)
+        return self._check_finite(X), y
+
+    def _check_finite(self, X: Any) -> Any:
+        values = X.data if sparse.issparse(X) else X
+        with np.errstate(all="ignore"):
+            if np.isfinite(values.sum()) or np.isfinite(values).all():
+                return X
+            columns = np.flatnonzero(np.isnan(np.ravel((X * 0).sum(axis=0))))
+        shown = ", ".join(map(repr, np.array(self._names())[columns[:_MOST_NAMED_COLUMNS]].tolist()))
+        more = f" and {columns.size - _MOST_NAMED_COLUMNS} more" * (columns.size > _MOST_NAMED_COLUMNS)
+        raise ValueError(
+            f"X contains NaN or infinity in {shown}{more}. "
+            "To fill missing cells, put sklearn.impute.SimpleImputer before the estimator in a Pipeline."
+        )
 
     def _fit(self, X: Any, outcome: Floats, centre: float, scale: float, is_binary: bool) -> None:
         """Fit to ``outcome``, which is the user's less ``centre``, over ``scale``."""
@@ -107,6 +126,8 @@ class SparseBayes(BaseEstimator):
             raise ValueError(f"engine must be one of {', '.join(map(repr, ENGINES))}, got {self.engine!r}")
         max_iter = None if self.max_iter is None else validation.whole_number("max_iter", self.max_iter)
         self.covariates_ = self._find_covariates()
+        # Frees the last fit's data before the next is copied.
+        self._problem: Problem | None = None
         design = standardize(X)
         forced = self.covariates_[design.peaks[self.covariates_] > 0]
         if forced.size > max(design.samples - 2, 0):
@@ -118,7 +139,7 @@ class SparseBayes(BaseEstimator):
         )
 
         self._posterior, self._centres, self._scales = posterior, design.centres, design.scales
-        self._outcome_scale = scale
+        self._problem, self._outcome_scale = problem, scale
         self.coef_ = posterior.mean * scale / design.scales
         self.coef_std_ = np.sqrt(posterior.variance) * scale / design.scales
         self.intercept_ = float(centre + scale * posterior.intercept - self.coef_ @ design.centres)
@@ -135,7 +156,7 @@ class SparseBayes(BaseEstimator):
 
     def _check_new_data(self, X: Any) -> Any:
         check_is_fitted(self)
-        return validate_data(self, X, reset=False, **_ARRAY_CHECKS)
+        return self._check_finite(validate_data(self, X, reset=False, **_ARRAY_CHECKS))
 
     def _predictor_mean(self, X: Any) -> Floats:
         # In pieces, as the product converts its operand to double precision.

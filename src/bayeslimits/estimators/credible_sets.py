@@ -23,9 +23,12 @@ def certain_features(inclusion: Floats, free: Indices) -> list[Indices]:
 
 
 def credible_sets(
-    design: Design, supports: sparse.csc_array, inclusion: Floats, free: Indices
+    design: Design, supports: sparse.csc_array, inclusion: Floats, free: Indices, groups: Indices
 ) -> list[Indices]:
-    """Disjoint sets, each grown from the most probable feature left; ``supports`` has a row per draw."""
+    """Disjoint sets, each grown from the most probable feature left.
+
+    ``supports`` has a row for each draw. Copies, which share a number in ``groups``, stay together.
+    """
     sets = certain_features(inclusion, free)
     drawn = free[(np.diff(supports.indptr)[free] > 0) & (inclusion[free] < COVERAGE)]
     candidates = drawn[np.argsort(-inclusion[drawn], kind="stable")[:_MOST_CANDIDATES]]
@@ -38,8 +41,9 @@ def credible_sets(
     for seed in range(seeds.size):
         members = _grow(seed, is_unused, is_close, is_drawn) if is_unused[seed] else []
         if members:
-            is_unused[members] = False
-            sets.append(candidates[sorted(members)])
+            chosen = np.flatnonzero(np.isin(groups, groups[candidates[members]]))
+            is_unused &= ~np.isin(candidates, chosen)
+            sets.append(chosen[np.argsort(-inclusion[chosen], kind="stable")])
     return sets
 
 

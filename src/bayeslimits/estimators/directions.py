@@ -64,9 +64,13 @@ def find_directions(problem: Problem) -> Directions:
         vectors = np.hstack([vectors, principal])
         ratios, log_weights = hyperpriors.dense_grid(problem.is_binary)
     variances = np.outer(ratios, spectrum / max(features, 1))
-    fixed_share = 1 - problem.is_binary / (1 + hyperpriors.BINARY_FIXED_VARIANCE * design.samples)
-    removed = np.hstack([np.full((ratios.size, kept.sum()), fixed_share), variances / (1 + variances)])
+    if problem.is_binary:
+        fixed = hyperpriors.BINARY_FIXED_VARIANCE * design.samples * (1 + ratios)
+        variances = np.hstack([np.outer(fixed, np.ones(kept.sum())), variances])
+    flat = np.ones((ratios.size, vectors.shape[1] - variances.shape[1]))
+    removed = np.hstack([flat, variances / (1 + variances)])
     log_weights = log_weights - np.log1p(variances).sum(axis=1) / 2
+    vectors = np.ascontiguousarray(vectors)
     return Directions(vectors, _components(design, vectors), to_fixed, spectrum, ratios, log_weights, removed)
 
 

@@ -15,6 +15,7 @@ from .problem import Problem
 
 ENGINES = ("auto", "gamp", "gibbs")
 _LEAST_GAMP_SIZE = 150
+_LEAST_GAMP_CLASS = 30
 # The largest share of a column's variance that one sample may hold.
 _MOST_LEVERAGE = 0.2
 _PROBES = 8
@@ -50,6 +51,8 @@ def _objection_to_design(problem: Problem) -> str:
     design = problem.design
     if min(design.samples, problem.free.size) < _LEAST_GAMP_SIZE:
         return "there are too few samples or features for message passing"
+    if problem.is_binary and design.samples - abs(problem.outcome.sum()) < 2 * _LEAST_GAMP_CLASS:
+        return "one class is too rare for message passing"
     if not looks_independent(design):
         return "the features are correlated"
     if design.peaks.max() ** 2 > _MOST_LEVERAGE * design.samples:

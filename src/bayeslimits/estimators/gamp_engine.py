@@ -13,7 +13,7 @@ from . import gamp, hyperpriors
 from .credible_sets import certain_features
 from .kernels import Floats
 from .likelihoods import LEAST_NOISE_SHARE, LearnedGaussian, LearnedProbit
-from .posterior import Hyperparameters, IndependentPosterior
+from .posterior import Evidence, Hyperparameters, IndependentPosterior
 from .problem import Problem
 from .slab import LearnedSlab, histogram
 
@@ -21,7 +21,7 @@ DEFAULT_ITERATIONS = 300
 # The run ends when a step's squared length is this share of the posterior variance.
 _TOLERANCE = 2e-4
 _LEAST_DAMPING, _MOST_DAMPING = 0.05, 0.7
-_DIVERGED = 1e6
+_DIVERGED = 1e12
 
 
 def fit_gamp(
@@ -38,7 +38,7 @@ def fit_gamp(
         previous, state = state, gamp.step(state, design, likelihood, slab, damping=damping)
         iterations += 1
         advance(1)
-        if state.mean @ state.mean > _DIVERGED * (1 + problem.is_binary * likelihood.total_variance):
+        if state.mean @ state.mean + state.variance.sum() > _DIVERGED:
             break
         move = (state.mean - previous.mean) / (1 - damping)
         converged = iterations > 2 and move @ move <= _TOLERANCE * state.variance.sum()
@@ -51,7 +51,12 @@ def fit_gamp(
     # A classifier's unit is its latent noise.
     unit = noise if problem.is_binary else 1.0
     scores = _ScalarChannel(
-        *histogram(slab.scores), state.precision, total, likelihood.log_variance_error, design.samples, problem.is_binary
+        *histogram(slab.scores),
+        state.precision,
+        total,
+        likelihood.log_variance_error,
+        design.samples,
+        problem.is_binary,
     )
     posterior = IndependentPosterior(
         mean=state.mean / math.sqrt(unit),
@@ -62,7 +67,7 @@ def fit_gamp(
         hyperparameters=Hyperparameters(slab.sparsity, slab.effect_variance / unit, 0.0, noise / unit),
         iterations=iterations,
         converged=bool(converged),
-        intercept_variance=1 / (state.precision * unit),
+        evidence=Evidence(slab.scores, state.precision * unit, total / unit, likelihood.log_variance_error),
         draw_hyperparameters=scores.draw,
     )
     return posterior, slab.evidence
@@ -115,7 +120,7 @@ class _ScalarChannel:
             log_weights[i] = (special.log_expit(-odds) - log_spikes) @ self.counts
             errors[i] = ((1 - spikes) * kept * (1 + spikes * kept * self.points**2)) @ self.counts
         log_weights += hyperpriors.log_odds_log_prior(log_odds, features, self.samples)[:, None]
-        log_weights -= (log_slabs + hyperpriors.TYPICAL_SQUARED_SCORE / slabs) / 2
+        log_weights -= (log_slabs + hyperpriors.typical_squared_score(features) / slabs) / 2
         room = np.log(self.total_variance * self.precision / errors) / self.log_variance_error
         return log_weights + special.log_ndtr(room), errors
 

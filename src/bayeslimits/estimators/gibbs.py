@@ -15,6 +15,7 @@ from .kernels import Floats
 from .posterior import CoefficientDraws, Hyperparameters, SampledPosterior
 from .problem import Problem
 from .sampler import Draw, Sampler
+from .twins import Twins, find_twins
 
 DEFAULT_ITERATIONS = 6000
 _LEAST_ITERATIONS = 300
@@ -24,7 +25,8 @@ _MOST_DRAWS_PER_BATCH = 80
 # costly one, and the error past which a chain that has run out of iterations has not converged.
 _FINE_ERROR, _COARSE_ERROR, _TOLERABLE_ERROR = 0.01, 0.04, 0.08
 _CHEAP_EFFORT = 6e8
-_SIZE_WEIGHT = 0.5
+# An error of 0.04 then stands for 0.16 posterior deviations, which adds 2.6% to the squared error.
+_MEAN_WEIGHT = 0.25
 
 
 class Batch(NamedTuple):
@@ -36,6 +38,8 @@ class Batch(NamedTuple):
     #: Averages of each feature's conditional inclusion probability and mean square.
     inclusion: np.ndarray
     mean_square: np.ndarray
+    #: The mean and the mean square of each coefficient over the draws.
+    moments: Floats
 
 
 def fit_gibbs(
@@ -44,8 +48,7 @@ def fit_gibbs(
     """Sample the posterior, calling ``advance`` with the number of iterations just done."""
     limit = max_iter or DEFAULT_ITERATIONS
     entries = problem.design.samples * problem.design.features
-    problem = problem.compressed()
-    sampler = Sampler(problem, rng)
+    twins, sampler = find_twins(problem), Sampler(problem.compressed(), rng)
     batches: list[Batch] = []
     done, next_focus, error = 0, 0, math.inf
     while done < limit:
@@ -63,7 +66,7 @@ def fit_gibbs(
             # Ever more rarely, so that the adaptation does not bias the averages.
             sampler.focus(_average(batches, "inclusion"))
             next_focus = 3 * done
-    return _summarize(sampler, batches, done, error <= _TOLERABLE_ERROR, rng)
+    return _summarize(sampler, twins, batches, done, error <= _TOLERABLE_ERROR, rng)
 
 
 def _run_batch(sampler: Sampler, start: int, length: int, advance: Callable[[int], None]) -> Batch:
@@ -77,7 +80,9 @@ def _run_batch(sampler: Sampler, start: int, length: int, advance: Callable[[int
             draws.append(draw)
         advance(1)
     inclusion, mean_square = (tallies[:, 1:] / np.maximum(tallies[:, :1], 1)).T.astype(np.float32)
-    return Batch(start, length, draws, inclusion, mean_square)
+    values, features = (np.concatenate([draw[i] for draw in draws]) for i in (1, 0))
+    moments = np.array([np.bincount(features, values**power, inclusion.size) for power in (1, 2)])
+    return Batch(start, length, draws, inclusion, mean_square, moments / len(draws))
 
 
 def _average(batches: list[Batch], field: str) -> Floats:
@@ -86,7 +91,7 @@ def _average(batches: list[Batch], field: str) -> Floats:
 
 
 def _monte_carlo_error(batches: list[Batch]) -> float:
-    """The largest standard error of an inclusion probability by batch means; infinite if still drifting."""
+    """The standard error of a typical effect's probability by batch means; infinite if still drifting."""
     if len(batches) < 6:
         return math.inf
     trace = [draw.log_noise_share for batch in batches for draw in batch.draws]
@@ -97,13 +102,25 @@ def _monte_carlo_error(batches: list[Batch]) -> float:
     likely = np.flatnonzero(inclusion > 0.01)
     variances = np.var([batch.inclusion[likely] for batch in batches], axis=0, ddof=1) / len(batches)
     inclusion_error = math.sqrt(variances @ inclusion[likely] / max(inclusion.sum(), 1))
-    # Many small effects that come and go slowly hardly move any one probability, but do move the fit.
-    sizes = [np.log1p([draw.support.size for draw in batch.draws]).mean() for batch in batches]
-    return max(inclusion_error, _SIZE_WEIGHT * float(np.std(sizes, ddof=1)) / math.sqrt(len(batches)))
+    return max(inclusion_error, _MEAN_WEIGHT * _error_of_means(batches))
+
+
+def _error_of_means(batches: list[Batch]) -> float:
+    """The standard error of the coefficients' means, as a share of their posterior deviation."""
+    drawn = np.flatnonzero(np.any([batch.moments[1] for batch in batches], axis=0))
+    means, squares = np.stack([batch.moments[:, drawn] for batch in batches], axis=1)
+    spread = np.sum(squares.mean(axis=0) - means.mean(axis=0) ** 2)
+    between = means.var(axis=0, ddof=1).sum()
+    return math.sqrt(between / (max(spread, between) * len(batches))) if between else 0.0
 
 
 def _summarize(
-    sampler: Sampler, batches: list[Batch], iterations: int, converged: bool, rng: np.random.Generator
+    sampler: Sampler,
+    twins: Twins,
+    batches: list[Batch],
+    iterations: int,
+    converged: bool,
+    rng: np.random.Generator,
 ) -> SampledPosterior:
     problem, directions = sampler.problem, sampler.directions
     draws = [draw for batch in batches for draw in batch.draws]
@@ -111,18 +128,21 @@ def _summarize(
     sparsity, slab_ratio, dense_ratio, noise = np.array(recorded).T
     sampled = Hyperparameters(sparsity, slab_ratio * noise, dense_ratio * noise, noise)
     unseen_variance = sampled.dense_variance / max(problem.free.size, 1)
-    coefficients = _coefficient_draws(problem, directions, draws, unseen_variance, rng)
-    inclusion = _average(batches, "inclusion")
+    coefficients = _coefficient_draws(problem, directions, twins, draws, unseen_variance, rng)
+    inclusion = twins.average(_average(batches, "inclusion"))
     inclusion[problem.forced] = 1
     # A feature that was never drawn is still uncertain.
     is_undrawn = np.diff(coefficients.sparse_part.indptr) == 0
     variance = coefficients.variance() + is_undrawn * _average(batches, "mean_square")
+    mean, variance = twins.moments(coefficients.mean(), variance)
     return SampledPosterior(
-        mean=coefficients.mean(),
+        mean=mean,
         variance=variance,
         inclusion=inclusion,
         intercept=float(coefficients.intercepts.mean()),
-        credible_sets=credible_sets(problem.design, coefficients.sparse_part, inclusion, problem.free),
+        credible_sets=credible_sets(
+            problem.design, coefficients.sparse_part, inclusion, problem.free, twins.groups
+        ),
         # The effect size has a long tail when few effects are seen, so its median stands for it.
         hyperparameters=Hyperparameters(*(float(values.mean()) for values in sampled))._replace(
             effect_variance=float(np.median(sampled.effect_variance))
@@ -137,6 +157,7 @@ def _summarize(
 def _coefficient_draws(
     problem: Problem,
     directions: Directions,
+    twins: Twins,
     draws: list[Draw],
     unseen_variance: Floats,
     rng: np.random.Generator,
@@ -160,6 +181,8 @@ def _coefficient_draws(
     leaked = factors @ (loadings.T @ directions.components[:, :fixed_count])
     fixed = (amplitudes[:, :fixed_count] - leaked) @ directions.to_fixed.T
     intercepts = fixed[:, 0] + sparse_part @ design.offsets + factors @ (design.offsets @ loadings)
+    # After the intercepts, as copies may differ in their offsets.
+    sparse_part = twins.rotate(sparse_part)
     placed = sparse.eye_array(design.features, format="csr")[problem.forced]
     sparse_part = sparse_part + sparse.csr_array(fixed[:, 1:]) @ placed
     return CoefficientDraws(sparse_part.tocsc(), factors, loadings, unseen, intercepts)

@@ -2,24 +2,35 @@
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 from scipy import special
 
 from .kernels import Floats
 
-#: The slab's variance has an inverse-gamma prior worth one effect with this squared z-score.
-TYPICAL_SQUARED_SCORE = 5.0
-#: In a classifier, the prior variance of the intercept and of each direction of the covariates. A flat
-#: prior would leave no posterior when they separate the classes.
+#: In a classifier, the prior variance of the intercept and of each direction of the covariates, over
+#: that of the noise and the dense part. A flat prior would leave no posterior when they separate the classes.
 BINARY_FIXED_VARIANCE = 25.0
 #: The slab's prior is cut off at this squared z-score, as noiseless data would send it to infinity.
 LARGEST_SQUARED_SCORE = 1e12
 #: In a classifier it also falls off exponentially on this scale, so that a feature which separates a few
 #: samples by chance is not taken for the whole truth.
 BINARY_SLAB_SCALE = 1.0
-_POWER=2
-_KK=4
+_POWER = 2
+_KK = 4
+_TT = 2
+_TAIL = 1
+_NULL = 0.5
 _NO_DENSE_PART = 0.5
+
+
+def typical_squared_score(features: float) -> float:
+    """The slab's variance has an inverse-gamma prior worth one effect with this squared z-score.
+
+    It is about the largest that chance gives among the features: an effect is something that could be seen.
+    """
+    return max(5.0, _TT * math.log(max(features, 1)))
 
 
 def log_odds_grid(features: int, nodes: int = 256) -> Floats:
@@ -35,7 +46,9 @@ def log_odds_log_prior(log_odds: Floats, features: float, samples: int) -> Float
     """
     sparsity = special.expit(log_odds)
     effects, resolvable = sparsity * features, max(1, min(samples / _KK, features / 10))
-    return np.log(sparsity * (1 - sparsity)) - np.log1p(effects) - np.log1p(effects / resolvable)
+    return (
+        np.log(sparsity * (1 - sparsity)) - np.log(_NULL + effects) - _TAIL * np.log1p(effects / resolvable)
+    )
 
 
 def dense_grid(is_binary: bool) -> tuple[Floats, Floats]:

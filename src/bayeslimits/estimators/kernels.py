@@ -161,6 +161,32 @@ def scan(
 
 
 @compiled
+def move_latent(
+    outcome: Floats, labels: Floats, chain: Chain, vectors: Floats, removed: Floats, draws: Floats
+) -> None:
+    """Move each latent outcome in turn, with the integrated directions left free (Holmes and Held 2006).
+
+    Each move is a slice step on a truncated normal; ``draws`` has two rows of uniform numbers.
+    """
+    _, residual, projection, _ = chain
+    for i in range(outcome.size):
+        precision, pull = 1.0, residual[i]
+        for k in range(removed.size):
+            weighted = vectors[i, k] * removed[k]
+            precision -= weighted * vectors[i, k]
+            pull -= weighted * projection[k]
+        root = labels[i] * math.sqrt(precision)
+        score = pull / root
+        highest = math.sqrt(score * score - 2 * math.log(1 - draws[0, i]))
+        lowest = max(score - outcome[i] * root, -highest)
+        change = (highest - draws[1, i] * (highest - lowest) - score) / root
+        outcome[i] += change
+        residual[i] += change
+        for k in range(projection.size):
+            projection[k] += change * vectors[i, k]
+
+
+@compiled
 def _toggle(table: Floats, active: NDArray[np.bool_], j: int) -> None:
     """Bring feature ``j`` into the block's regression, or take it out (the sweep operator).
 

@@ -18,6 +18,8 @@ from .kernels import Floats
 _LEAST_RESIDUAL_VARIANCE = 1e-11
 #: The least share of the predictive variance that is put down to noise.
 LEAST_NOISE_SHARE = 0.01
+# The link is kept soft enough for about this many samples to lie on its slope; they carry all the messages.
+_LEAST_DOUBTFUL_SAMPLES = 10
 
 
 class Scores(NamedTuple):
@@ -57,6 +59,8 @@ class LearnedProbit(LearnedLikelihood):
 
     def __call__(self, mean: Floats, variance: float) -> Scores:
         steepest = math.sqrt((1 - LEAST_NOISE_SHARE) / variance) if variance > 0 else math.inf
+        if mean.any():
+            steepest = min(steepest, mean.size / (_LEAST_DOUBTFUL_SAMPLES * float(mean.std())))
         slope = min(self.total_variance**-0.5, steepest)
         bias = self.intercept * slope
         for _ in range(2 if mean.any() else 0):
@@ -64,7 +68,7 @@ class LearnedProbit(LearnedLikelihood):
         self.total_variance, self.intercept = slope**-2, bias / slope
         score, curvature = self._derivatives(slope * mean + bias)
         # Makes the null features' scores standard normal even where the link is not a probit.
-        correction = float(curvature.sum() / (score @ score))
+        correction = float(np.clip(curvature.sum() / (score @ score), 0.5, 2))
         return Scores(correction * slope * score, correction * slope**2 * curvature)
 
     def _newton_step(self, mean: Floats, slope: float, bias: float, steepest: float) -> tuple[float, float]:
@@ -78,6 +82,7 @@ class LearnedProbit(LearnedLikelihood):
         return new_slope, bias + float(score.sum()) / weight - centre * (new_slope - slope)
 
     def _derivatives(self, predictor: Floats) -> tuple[Floats, Floats]:
-        margin = self._outcome * predictor
+        # Cut off, so that the curvature of perfectly separated labels does not underflow.
+        margin = np.minimum(self._outcome * predictor, 8)
         hazard = math.sqrt(2 / math.pi) / special.erfcx(-margin / math.sqrt(2))
         return self._outcome * hazard, hazard * (hazard + margin)

@@ -55,11 +55,22 @@ class Posterior:
         raise NotImplementedError
 
 
+class Evidence(NamedTuple):
+    """All that message passing learned from the data, in the units of the posterior mean."""
+
+    #: The z-score of each free feature, which is its coefficient times √precision plus standard noise.
+    scores: Floats
+    precision: float
+    #: The variance of the (latent) outcome around the prediction, and the standard error of its log.
+    total_variance: float
+    log_variance_error: float
+
+
 @dataclasses.dataclass(frozen=True, eq=False)
 class IndependentPosterior(Posterior):
     """Independent coefficients, each 0 or Gaussian."""
 
-    intercept_variance: float
+    evidence: Evidence
     draw_hyperparameters: Callable[[int, np.random.Generator], Hyperparameters]
 
     def interval(self, level: float) -> tuple[Floats, Floats]:
@@ -76,7 +87,7 @@ class IndependentPosterior(Posterior):
         return np.where(is_before, before_spike, np.maximum(after_spike, 0) * (weight > 1 - tail))
 
     def predictor_variance(self, rows: Any, offsets: Floats) -> Floats:
-        return self.intercept_variance + _weighted_squares(rows, offsets, self.variance)
+        return 1 / self.evidence.precision + _weighted_squares(rows, offsets, self.variance)
 
     def hyperparameter_draws(self, size: int, rng: np.random.Generator) -> Hyperparameters:
         return self.draw_hyperparameters(size, rng)

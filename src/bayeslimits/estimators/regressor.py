@@ -18,7 +18,7 @@ class SparseBayesRegressor(RegressorMixin, SparseBayes):
         w_j \sim (1 - \rho)\,\delta_0 + \rho\,\text{slab}
 
     The prior applies to standardised features, so their units do not matter. Coefficients are reported in
-    the units of the input.
+    the units of the input. A fitted estimator keeps a standardised copy of its data, for ``forecast``.
 
     Parameters
     ----------

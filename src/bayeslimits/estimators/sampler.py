@@ -45,7 +45,9 @@ class Sampler:
         self._schedule = Schedule(problem, self.directions)
         self._norms = design.norms()
         self._log_odds_grid = hyperpriors.log_odds_grid(problem.free.size)
-        self._log_odds_prior = hyperpriors.log_odds_log_prior(self._log_odds_grid, problem.free.size, design.samples)
+        self._log_odds_prior = hyperpriors.log_odds_log_prior(
+            self._log_odds_grid, problem.free.size, design.samples
+        )
         self._log_odds_prior += problem.free.size * special.log_expit(-self._log_odds_grid)
         flat_directions = 0 if problem.is_binary else self.directions.fixed_count
         self._degrees_of_freedom = max(design.samples - flat_directions, 1)
@@ -55,7 +57,9 @@ class Sampler:
         tallies = np.zeros((design.features, 3))
         self.chain = kernels.Chain(np.zeros(design.features), self._outcome.copy(), projection, tallies)
         self._log_odds = -math.log(problem.free.size + 1)
-        self._slab_ratio = hyperpriors.TYPICAL_SQUARED_SCORE / design.samples
+        self._slab_ratio = self._typical_ratio = (
+            hyperpriors.typical_squared_score(problem.free.size) / design.samples
+        )
         self._noise, self._node = 1.0, 0
         self._scan_width, self._scan_start = problem.free.size, 0
 
@@ -80,7 +84,7 @@ class Sampler:
             scale = self._update_latent_outcome(amplitudes)
             values, amplitudes = values * scale, amplitudes * scale
             self.chain.coefficients[support] = values
-            share = 1 / self._outcome.var()
+            share = self._outcome.size / float(self._outcome @ self._outcome)
         else:
             share = self._noise
         sparsity, dense_ratio = special.expit(self._log_odds), self.directions.dense_ratios[self._node]
@@ -121,7 +125,7 @@ class Sampler:
         self._noise = float(squares[self._node] / (2 * special.gammainccinv(shape, 1 - for_noise)))
 
         shape = (1 + count) / 2
-        scale = (hyperpriors.TYPICAL_SQUARED_SCORE / samples + power / self._noise) / 2
+        scale = (self._typical_ratio + power / self._noise) / 2
         largest = hyperpriors.LARGEST_SQUARED_SCORE / samples
         if self.problem.is_binary:
             # A slice under the exponential tail.
@@ -143,6 +147,11 @@ class Sampler:
         self._outcome = labels * (margins - special.ndtri_exp(log_tails))
         np.subtract(self._outcome, scale * sparse_fit, out=residual)
         self.chain.projection[:] = residual @ vectors
+        if self._node:
+            # Given a strong dense part, the draw above hardly moves them.
+            draws = self._rng.random((2, labels.size))
+            removed = self.directions.removed[self._node]
+            kernels.move_latent(self._outcome, labels, self.chain, vectors, removed, draws)
         return scale
 
     def _stretch(self, margins: Floats, amplitudes: Floats) -> tuple[float, Floats]:
@@ -154,7 +163,7 @@ class Sampler:
         log_stretch = self._rng.standard_normal() * 0.5 * 0.1 ** self._rng.random()
         stretch, threshold = math.exp(log_stretch), -self._rng.standard_exponential()
         before, after = special.log_ndtr(margins), special.log_ndtr(stretch * margins)
-        slab, prior_scale = self._slab_ratio, hyperpriors.TYPICAL_SQUARED_SCORE / margins.size
+        slab, prior_scale = self._slab_ratio, self._typical_ratio
         power = amplitudes[: removed.size] ** 2 @ (1 / removed - 1)
         log_ratio = after.sum() - before.sum() + (removed.size - 1) * log_stretch
         log_ratio -= (power * (stretch**2 - 1) + prior_scale / slab * (stretch**-2 - 1)) / 2

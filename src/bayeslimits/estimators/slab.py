@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .hyperpriors import TYPICAL_SQUARED_SCORE
+from .hyperpriors import typical_squared_score
 from .kernels import Floats, Indices, compiled
 
 # Scores below the edge are nearly all null, and are summarised by a histogram.
@@ -32,9 +32,9 @@ class LearnedSlab:
     """Refits the prior at each call, then denoises with it. Forced coefficients have a flat prior."""
 
     def __init__(self, free: Indices, forced: Indices, features: int) -> None:
-        self._free, self._forced = free, forced
+        self._free, self._forced, self._typical = free, forced, typical_squared_score(free.size)
         # Each component's weight, mean and variance, in z-scores. The spike has the weight that is left.
-        self._single = np.array([[min(10 / free.size, 0.1), 0.0, TYPICAL_SQUARED_SCORE]])
+        self._single = np.array([[min(10 / free.size, 0.1), 0.0, self._typical]])
         self._mixture: Floats | None = None
         self._precision = 0.0
         self.inclusion = np.zeros(features)
@@ -72,13 +72,13 @@ class LearnedSlab:
         points, counts = histogram(self.scores)
         rescale = np.array([1, math.sqrt(sharpening), sharpening])
         self._single *= rescale
-        self.evidence = _fit(points, counts, self._single, _EM_STEPS)
+        self.evidence = _fit(points, counts, self._single, self._typical)
         if self._mixture is None:
             weight, _, variance = self._single[0]
             trial = np.array([[0.4, -1, 0.2], [0.2, 0, 2], [0.4, 1, 0.2]]) * [weight, variance**0.5, variance]
         else:
             trial = self._mixture * rescale
-        gain = _fit(points, counts, trial, _EM_STEPS) - self.evidence
+        gain = _fit(points, counts, trial, self._typical) - self.evidence
         needed = _ADOPTION_GAIN if self._mixture is None else _RETENTION_GAIN
         self._mixture = trial if gain > needed else None
 
@@ -143,15 +143,15 @@ def _denoise(scores: Floats, components: Floats, out: Floats) -> None:
 
 
 @compiled
-def _fit(points: Floats, counts: Floats, components: Floats, steps: int) -> float:
+def _fit(points: Floats, counts: Floats, components: Floats, typical: float) -> float:
     """Improve ``components`` in place by expectation-maximisation, and return the log Bayes factor.
 
-    A lone component is centred at 0, and counts the hyper-prior as one effect fewer and one typical score.
+    A lone component is centred at 0, and counts the hyper-prior as one effect fewer and one ``typical`` squared score.
     """
     is_single, features, evidence = components.shape[0] == 1, 0.0, 0.0
     for i in range(points.size):
         features += counts[i]
-    for _ in range(steps):
+    for _ in range(_EM_STEPS):
         shares, log_factors = _responsibilities(points, components)
         evidence = 0.0
         for i in range(points.size):
@@ -165,7 +165,7 @@ def _fit(points: Floats, counts: Floats, components: Floats, steps: int) -> floa
             for i in range(points.size):
                 second += counts[i] * shares[i, c] * ((points[i] - centre) ** 2 - 1)
             if is_single:
-                variance = max((second + TYPICAL_SQUARED_SCORE) / (mass + 1), 0.01)
+                variance = max((second + typical) / (mass + 1), 0.01)
                 mass = max(mass - 1, 0.5)
             else:
                 # The centre is itself uncertain, by about one score over the root of the mass.
