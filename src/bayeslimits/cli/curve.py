@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import csv as csv_format
+import math
 import sys
 from pathlib import Path
 from typing import Annotated, Any, TextIO
@@ -135,7 +136,7 @@ def _values(unit: str, text: str) -> Floats:
 
 def _write_csv(result: Curve, file: TextIO) -> None:
     columns = result.columns()
-    cells = (np.where(np.isnan(values), None, values).tolist() for values in columns.values())
+    cells = ([None if math.isnan(cell) else cell for cell in values.tolist()] for values in columns.values())
     writer = csv_format.writer(file, lineterminator="\n")
     writer.writerow(columns)
     writer.writerows(zip(*cells, strict=True))

@@ -8,9 +8,12 @@ from typing import Annotated, Any
 from cyclopts import Parameter
 
 import bayeslimits
+from bayeslimits.channels import Channel
 from bayeslimits.cli.model_options import ChannelOptions, PriorOptions, given_options
-from bayeslimits.cli.option_text import flag, named_as_options
+from bayeslimits.cli.option_text import choose, flag, named_as_options
 from bayeslimits.cli.output import check_plot_path, print_json, save_plot
+from bayeslimits.priors import Prior
+from bayeslimits.studies.outcomes import listed_outcomes
 from bayeslimits.validation import whole_number
 
 _Size = Annotated[float, Parameter(group="Study")]
@@ -36,6 +39,7 @@ def plan(
     simulate: Annotated[bool, _SIMULATION] = False,
     assurance: Annotated[float | None, _SIMULATION] = None,
     replicates: Annotated[int | None, _SIMULATION] = None,
+    estimator: Annotated[str | None, _SIMULATION] = None,
     seed: Annotated[int | None, _SIMULATION] = None,
     jobs: Annotated[int | None, _SIMULATION] = None,
     json: Annotated[bool, _OUTPUT] = False,
@@ -68,7 +72,9 @@ def plan(
     assurance
         Find the sample size that has this chance; by default 0.8.
     replicates
-        Studies behind the chance; the search runs as many again. By default 200.
+        Studies behind the chance; the search runs twice as many. By default 400, or 100 if large.
+    estimator
+        Analyse each study with sparse-bayes (as fit does) or lasso, which are not told the model.
     seed
         Seeds the studies; by default 0.
     jobs
@@ -96,8 +102,10 @@ def plan(
     given = {name: value for name, value in arguments.items() if value is not None}
     given |= _data(prior, outcome, strength) | _running(simulate, seed, jobs)
     if simulate and (outcome.r2, outcome.snr_db, outcome.auc) != (None, None, None):
-        given["rescale"] = True
-    with named_as_options(arguments):
+        given["fixed_power"] = True
+    if estimator is not None:
+        given["estimator"] = _estimator(estimator, given["prior"], given.get("channel"))
+    with named_as_options([*arguments, "estimator"]):
         result = bayeslimits.plan(**given)
     if plot is not None:
         save_plot(result, plot)
@@ -114,6 +122,14 @@ def _data(prior: PriorOptions, outcome: ChannelOptions, strength: float | None) 
     if unused := given_options(outcome, ChannelOptions):
         raise ValueError(f"{flag(next(iter(unused)))} does not apply with --strength: there is no outcome")
     return {"prior": law}
+
+
+def _estimator(name: str, prior: Prior, channel: Channel | None) -> Any:
+    from sklearn.linear_model import LassoCV  # Slow to import.
+
+    is_yes_no = channel is not None and len(listed_outcomes(channel, prior.second_moment)) == 2
+    own = bayeslimits.SparseBayesClassifier if is_yes_no else bayeslimits.SparseBayesRegressor
+    return choose("--estimator", name, {"sparse-bayes": own, "lasso": LassoCV})()
 
 
 def _running(simulate: bool, seed: int | None, jobs: int | None) -> dict[str, Any]:

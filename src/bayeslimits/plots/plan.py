@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -13,6 +13,9 @@ from bayeslimits.plots.style import GREEN, add_legend, axes_or_new
 from bayeslimits.studies.plan_curve import Curve
 from bayeslimits.studies.plan_measures import LABELS
 from bayeslimits.studies.plan_result import Plan
+
+if TYPE_CHECKING:
+    from bayeslimits.studies.simulation import Simulation
 
 _USUAL = {"color": GREEN, "linewidth": 1.6, "linestyle": ":", "marker": "+"}
 _STYLES: dict[str, dict[str, Any]] = {
@@ -45,7 +48,7 @@ def plot_plan(plan: Plan, ax: Axes | None = None) -> Axes:
     ax = axes_or_new(ax, plan.title)
     sizes, is_wide = _sizes(plan)
     for method, count in plan.needed.items():
-        style = _STYLES[method] | {"marker": ""}
+        style: dict[str, Any] = _STYLES[method] | {"marker": ""}
         style["label"] += "" if count is None else f": {count:,}"
         ax.plot(sizes, plan.predicted(method, sizes), **style)
         if count is not None:
@@ -55,8 +58,38 @@ def plot_plan(plan: Plan, ax: Axes | None = None) -> Axes:
         ax.axvline(
             plan.samples, color="0.4", linewidth=0.8, linestyle="-.", label=f"{plan.samples:,} samples"
         )
+    if plan.simulation is not None:
+        _mark_simulation(ax, plan.simulation)
     ax.set(xlabel="samples", ylabel=LABELS[plan.target.measure], xscale="log" if is_wide else "linear")
     ax.set_xlim(sizes[0], sizes[-1])
+    add_legend(ax)
+    return ax
+
+
+def _mark_simulation(ax: Axes, simulation: Simulation) -> None:
+    low, median, high = np.quantile(simulation.values, [0.1, 0.5, 0.9])
+    spread, label = [[median - low], [high - median]], "simulated: median, 10% to 90%"
+    ax.errorbar(simulation.samples, median, spread, fmt="s", color="black", capsize=3, label=label, zorder=5)
+    if simulation.samples_needed is not None:
+        label = f"{simulation.assurance:.0%} chance: {simulation.samples_needed:,}"
+        ax.plot(
+            simulation.samples_needed, simulation.target.value, "*k", markersize=11, label=label, zorder=5
+        )
+
+
+def plot_simulation(simulation: Simulation, ax: Axes | None = None) -> Axes:
+    """The share of the studies that reached the target at each size; a dot's area is their number."""
+    ax, tried = axes_or_new(ax, f"Simulated studies, using {simulation.method}"), simulation.tried
+    areas = 200 * simulation.studies / simulation.studies.max()
+    ax.scatter(tried, simulation.successes / simulation.studies, areas, color=AMP["color"], alpha=0.7, lw=0)
+    ax.axhline(simulation.assurance, color="0.4", linewidth=0.8, zorder=0)
+    if simulation.samples_needed is not None:
+        low, high = simulation.samples_needed_interval
+        label = f"{simulation.assurance:.0%} chance: {simulation.samples_needed:,} samples"
+        ax.axvline(simulation.samples_needed, color="black", linewidth=1.2, label=label)
+        ax.axvspan(low or 0, high or simulation.largest, color="0.9", zorder=-1, label="its 95% interval")
+    ax.set(xlabel="samples", ylabel="share that reached the target", ylim=(-0.05, 1.05))
+    ax.set_xscale("log" if tried.max() > _WIDE * tried.min() else "linear")
     add_legend(ax)
     return ax
 
@@ -64,6 +97,8 @@ def plot_plan(plan: Plan, ax: Axes | None = None) -> Axes:
 def _sizes(plan: Plan) -> tuple[Any, bool]:
     """Whole sample sizes around every one that the plan names, and whether they span a wide range."""
     named = [count for count in [*plan.needed.values(), plan.samples] if count]
+    if plan.simulation is not None:
+        named += [plan.simulation.samples, plan.simulation.samples_needed or plan.simulation.samples]
     if not any(plan.needed.values()):
         named += [plan.study.nonzeros, plan.study.samples_to_learn_most()]
     is_wide = max(named) > _WIDE * min(named)

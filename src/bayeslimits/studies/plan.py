@@ -82,7 +82,7 @@ def plan(
         reaches it 80% of the time, in ``simulation``.
     **simulation
         ``rng``, ``replicates``, ``assurance`` and the other options of
-        :class:`~bayeslimits.studies.plan_simulation.Settings`.
+        :class:`~bayeslimits.studies.simulation.Settings`.
 
     Examples
     --------
@@ -104,10 +104,10 @@ def plan(
     predictions = _predict(measures, target, samples)
     if not simulate:
         return predictions
-    from bayeslimits.studies.plan_simulation import Settings, simulate_plan  # Slow to import.
+    from bayeslimits.studies.simulation import Settings, simulate_plan  # Slow to import.
 
     stated_ratio = any(ratio is not None for ratio in (r2, snr_db, auc, strength))
-    settings = Settings(**{"rescale": stated_ratio} | simulation)
+    settings = Settings.of({"fixed_power": stated_ratio} | simulation)
     return replace(predictions, simulation=simulate_plan(predictions, settings))
 
 

@@ -12,7 +12,7 @@ import numpy as np
 from bayeslimits.channels import Channel
 from bayeslimits.immutable import Immutable
 from bayeslimits.numerics import Floats
-from bayeslimits.priors import Prior, SparsePrior
+from bayeslimits.priors import Gaussian, Prior, SparsePrior
 from bayeslimits.results import Status
 from bayeslimits.theory.curve import FixedPointCurve
 from bayeslimits.theory.glm import GLM
@@ -20,6 +20,7 @@ from bayeslimits.theory.inference import log_of
 from bayeslimits.theory.landscape import Landscape
 from bayeslimits.theory.lasso import TunedLasso
 from bayeslimits.theory.spiked import log_share
+from bayeslimits.theory.wishart import SpikedWishart
 
 #: The most samples that are considered; floats still count them exactly.
 MAX_SAMPLES = 10**15
@@ -59,11 +60,16 @@ class Study(Immutable, ABC):
     def knowledge(self, method: str, samples: Floats) -> Knowledge:
         """The large-size prediction at each of a flat array of sample sizes."""
 
+    @property
+    @abstractmethod
+    def _theory(self) -> GLM | SpikedWishart:
+        """A model whose formulas have the same standing as the study's."""
+
     def status(self, method: str) -> Status:
-        """The standing of the formula for the method's error."""
-        # Leaving an uninformative fixed point takes a spectral start, which state evolution does not cover.
-        stuck = method == "efficient" and self.knowledge(method, np.array([1e-9])).snr[0] == 0
-        return "conjecture" if stuck else "theorem"
+        """The standing of the formula for the method's error, as all sizes grow in proportion."""
+        if method in ("lasso", "pca"):
+            return "theorem"
+        return self._theory.amp_status if method == "efficient" else self._theory.status
 
     def fewest_samples(self, method: str, needed: Knowledge) -> int | None:
         """The least whole number of samples that gives at least this knowledge, if there is one."""
@@ -99,6 +105,10 @@ class RegressionStudy(Study):
         """The model at the study's own sparsity."""
         return GLM(self.prior, self.channel, self.signal_law.rho)
 
+    @property
+    def _theory(self) -> GLM:
+        return self.model
+
     @cached_property
     def _lasso(self) -> TunedLasso:
         return TunedLasso(self.model)
@@ -106,6 +116,11 @@ class RegressionStudy(Study):
     @property
     def methods(self) -> tuple[str, ...]:
         return ("any_method", "efficient", *["lasso"] * TunedLasso.applies_to(self.model))
+
+    @property
+    def has_exact_outcomes(self) -> bool:
+        """Whether outcomes are continuous and free of noise."""
+        return self.channel.output_curve(self.prior.second_moment).exact
 
     @property
     def up_to_sign(self) -> bool:
@@ -144,6 +159,14 @@ class ComponentStudy(Study):
     @property
     def up_to_sign(self) -> bool:
         return self.prior.is_symmetric
+
+    def model_at(self, samples: int) -> SpikedWishart:
+        """The model of the data matrix, with a row for each feature."""
+        return SpikedWishart(self.prior, Gaussian(), samples / self.features, self.signal_law.rho)
+
+    @cached_property
+    def _theory(self) -> SpikedWishart:
+        return self.model_at(self.features)
 
     def _control(self, position: Floats) -> Floats:
         log_strength = np.log(self.strength)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, fields
+from dataclasses import dataclass, fields
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -17,7 +17,7 @@ from bayeslimits.studies.plan_methods import Knowledge, Study
 from bayeslimits.validation import numbers
 
 if TYPE_CHECKING:
-    from bayeslimits.studies.plan_simulation import Simulation
+    from bayeslimits.studies.simulation import Simulation
 
 
 class Performance(NamedTuple):
@@ -110,7 +110,7 @@ class Plan(Result):
             "best_reachable": dict(self.best_reachable),
             "samples": self.samples,
             "reachable": reachable,
-            "simulation": self.simulation and asdict(self.simulation),
+            "simulation": self.simulation and vars(self.simulation) | {"target": self.target._asdict()},
             "status": dict(self.status),
             "assumptions": plan_words.assumptions(self),
         }

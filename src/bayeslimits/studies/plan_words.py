@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import textwrap
 from typing import TYPE_CHECKING
 
@@ -13,7 +14,7 @@ from bayeslimits.studies.plan_methods import MAX_SAMPLES, ComponentStudy, Regres
 
 if TYPE_CHECKING:
     from bayeslimits.studies.plan_result import Plan
-    from bayeslimits.studies.plan_simulation import Simulation
+    from bayeslimits.studies.simulation import Simulation
 
 METHODS = {
     "any_method": "the best possible method",
@@ -33,7 +34,7 @@ def describe(plan: Plan) -> str:
         parts.append(_reachable(plan))
     parts.append(_needed(plan))
     if plan.simulation is not None:
-        parts.append(_simulated(plan, plan.simulation))
+        parts.append(simulated(plan.simulation))
     notes = [_wrapped(note, "  - ", "    ") for note in assumptions(plan)]
     return "\n\n".join([*parts, "\n".join(["Assumptions:", *notes])])
 
@@ -75,8 +76,10 @@ def _needed(plan: Plan) -> str:
             answer = f"needs {_counted(count)}{': the prior alone meets the target' * (count == 0)}"
         elif not plan.target.is_met_by(np.array(best)):
             answer = f"cannot reach the target: the best reachable {label} is {best:.6g}"
+        elif np.isclose(best, plan.target.value, rtol=1e-8, atol=0):
+            answer = f"cannot reach the target: it only approaches the best reachable {label}, {best:.6g}"
         else:
-            answer = f"cannot reach the target with up to {MAX_SAMPLES:.0e} samples: {best:.6g} is its limit"
+            answer = f"needs more than {MAX_SAMPLES:.0e} samples"
         name = METHODS[method]
         lines.append(_wrapped(f"{name[0].upper()}{name[1:]} {answer}.", "  ", "    "))
     return "\n".join(lines)
@@ -96,24 +99,25 @@ def _reachable(plan: Plan) -> str:
     return f"{heading}\n{textwrap.indent(format_table(table), '  ', lambda line: True)}"
 
 
-def _simulated(plan: Plan, simulation: Simulation) -> str:
+def simulated(simulation: Simulation) -> str:
+    """The chance of success, and the sample size that makes it likely."""
     low, high = simulation.chance_interval
     lines = [
         f"With {_counted(simulation.samples)}, {simulation.chance:.0%} of {simulation.replicates} studies "
         f"reached the target (95% interval {low:.0%} to {high:.0%}), and the median "
-        f"{LABELS[plan.target.measure]} was {simulation.median:.3g}."
+        f"{LABELS[simulation.target.measure]} was {simulation.median:.3g}."
     ]
     if simulation.false_discovery_rate is not None:
         lines.append(f"On average, {simulation.false_discovery_rate:.1%} of their discoveries were false.")
-    often = f"the target {simulation.assurance:.0%} of the time"
+    often = f"Reaching the target {100 * simulation.assurance:g}% of the time"
+    fewest, most = simulation.samples_needed_interval
     if simulation.samples_needed is None:
-        most = int(simulation.tried.max())
-        lines.append(f"No size that was tried, up to {_counted(most)}, reached {often}.")
+        verdict = "is probably not possible" if fewest else "is not possible"
+        lines.append(f"{often} {verdict} with up to {_counted(simulation.largest)}.")
     else:
-        fewest, largest = simulation.samples_needed_interval or (0, None)
-        upper = "or more" if largest is None else f"to {largest:,}"
+        upper = "or more" if most is None else f"to {most:,}"
         lines.append(
-            f"Reaching {often} takes {_counted(simulation.samples_needed)} (95% interval {fewest:,} {upper})."
+            f"{often} takes {_counted(simulation.samples_needed)} (95% interval {fewest:,} {upper})."
         )
     heading = _wrapped(f"Simulated at this size, using {simulation.method}:")
     return "\n".join([heading, *(_wrapped(line, "  ", "    ") for line in lines)])
@@ -122,42 +126,58 @@ def _simulated(plan: Plan, simulation: Simulation) -> str:
 def assumptions(plan: Plan) -> list[str]:
     """What the numbers rest on, and how far they can be trusted."""
     study = plan.study
-    notes = [f"The non-zeros are drawn from the prior {study.prior!r}, which the methods know."]
+    notes = [f"The non-zeros are drawn from the prior {_rounded(study.prior)}, which the methods know."]
     if isinstance(study, RegressionStudy):
         notes = [
             "The features are independent and standardised, and the samples are a random draw.",
             *notes,
-            f"The outcome follows {study.channel!r}, applied to the signal over √(non-zeros).",
+            f"The outcome follows {_rounded(study.channel)}, applied to the signal over √(non-zeros).",
         ]
     else:
         notes.insert(0, "Apart from the component, the features are independent with variance 1.")
-    return [*notes, *_caveats(plan), _standing(plan)]
+    return [*notes, *_caveats(plan), _scatter(plan), _standing(plan)]
+
+
+def _rounded(law: object) -> str:
+    return re.sub(r"\d+\.\d{7,}(e[-+]\d+)?", lambda digits: f"{float(digits[0]):.6g}", repr(law))
 
 
 def _caveats(plan: Plan) -> list[str]:
     study, notes = plan.study, []
     if study.up_to_sign:
         notes.append("The signal is found up to its overall sign.")
-    if study.up_to_sign and study.nonzeros**2 < study.features:
+    sees_only_squares = not isinstance(study, RegressionStudy) or study.channel.is_even
+    if sees_only_squares and study.nonzeros**2 < study.features:
         notes.append(
             "With fewer non-zeros than √features, methods that threshold second moments can need fewer "
             "samples than message passing."
         )
-    if isinstance(study, RegressionStudy) and study.channel.output_curve(study.prior.second_moment).exact:
+    if isinstance(study, RegressionStudy) and study.has_exact_outcomes:
         notes.append(
-            "Outcomes are exact to every digit; the least noise can change the first figure greatly."
+            "Outcomes are exact to every digit. The least noise can change the first figure greatly, and "
+            "without any, lattice methods can beat message passing on a discrete prior."
         )
-    if plan.lasso is not None and (plan.target.measure == "power" or plan.samples is not None):
+    if "lasso" in study.methods and (plan.target.measure == "power" or "power" in plan.columns()):
         notes.append("The Lasso's power is that of the best test on its debiased coefficients.")
-    if plan.simulation is None:
-        spread = "differ a great deal" if study.nonzeros < _FEW else "scatter"
-        notes.append(
-            f"The formulas hold as all sizes grow. Real studies {spread} around them, and many fall short "
-            "at these sample sizes: simulate to get the chance of success."
-        )
     return notes
 
 
+def _scatter(plan: Plan) -> str:
+    if plan.simulation is not None:
+        power = (
+            "their expected total power" if plan.simulation.fixed_power else "whatever power they add up to"
+        )
+        return f"Each simulated study has normal features and fresh non-zeros, of {power}."
+    spread = "differ a great deal from" if plan.study.nonzeros < _FEW else "scatter around"
+    return (
+        f"The formulas hold as all sizes grow. Real studies {spread} them, and many fall short "
+        "at these sample sizes: simulate to get the chance of success."
+    )
+
+
 def _standing(plan: Plan) -> str:
-    standing = "; ".join(f"{METHODS[method]}, {status}" for method, status in plan.status.items())
-    return f"Standing of the formulas: {standing}."
+    names = METHODS | {"efficient": "message passing"}
+    standing = "; ".join(f"{names[method]}, {status}" for method, status in plan.status.items())
+    has_gap = plan.any_method != plan.efficient and plan.any_method is not None
+    gap = " That no fast method closes the gap to the best one is a conjecture." * has_gap
+    return f"Standing of the formulas, in the limit only: {standing}.{gap}"
