@@ -188,11 +188,8 @@ def plot_staircase(staircase: Staircase, ax: Axes | None = None, shade: bool = T
             heights = np.append(steps[1].max(), after)
             ax.plot(np.r_[0, places.repeat(2), 20 * end], heights.repeat(2), **(style | {"marker": ""}))
         elif places.size:
-            ax.plot(
-                places.repeat(3),
-                np.column_stack([before, after, np.nan * after]).ravel(),
-                **{"marker": "o", **style},
-            )
+            heights = np.column_stack([before, after, np.nan * after]).ravel()
+            ax.plot(places.repeat(3), heights, **(style | {"marker": style.get("marker", "o")}))
     if not steps.size:
         ax.text(0.5, 0.5, "the error has no jump", ha="center", transform=ax.transAxes)
     ax.update_datalim([(0, 0)])

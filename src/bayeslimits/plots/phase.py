@@ -75,7 +75,8 @@ def _draw_thresholds(
 
 def _draw_earlier_jumps(ax: Axes, solved: dict[float, Thresholds], is_map: bool) -> None:
     earlier = {value: row.transitions[:-1] for value, row in solved.items()}
-    style = phase_parts.line_style("information", "", False) | {"linewidth": 0.9, "label": "earlier jumps"}
+    style = phase_parts.line_style("information", "", False)
+    style.update(linewidth=0.9, label="earlier jumps")
     if is_map:
         style["color"] = "0.6"
     for count, run in groupby(earlier, key=lambda value: len(earlier[value])):
