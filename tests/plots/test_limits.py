@@ -155,8 +155,8 @@ def test_what_cannot_be_drawn_is_refused():
 
 
 def test_titles_lose_no_number():
-    model = bl.GLM(Constant(10.0), Linear(1.05), 1e-10, side_snr=0.05)
+    model = bl.GLM(Constant(10.0), Linear(1.05), 1e-10 / 3, side_snr=0.05)
     assert (
         model_title(repr(model))
-        == "GLM(Constant(value=10), Linear(noise_var=1.05), rho=1e-10, side_snr=0.05)"
+        == "GLM(Constant(value=10), Linear(noise_var=1.05), rho=3.33333e-11, side_snr=0.05)"
     )

@@ -186,10 +186,10 @@ def plot_staircase(staircase: Staircase, ax: Axes | None = None, shade: bool = T
         places, before, after = steps[:, staircase.method == method]
         if staircase.flat and steps.size:
             heights = np.append(steps[1].max(), after)
-            ax.plot(np.r_[0, places.repeat(2), 20 * end], heights.repeat(2), **(style | {"marker": ""}))
+            ax.plot(np.r_[0, places.repeat(2), 20 * end], heights.repeat(2), **style)[0].set_marker("")
         elif places.size:
             heights = np.column_stack([before, after, np.nan * after]).ravel()
-            ax.plot(places.repeat(3), heights, **(style | {"marker": style.get("marker", "o")}))
+            ax.plot(places.repeat(3), heights, **style)[0].set_marker("o")
     if not steps.size:
         ax.text(0.5, 0.5, "the error has no jump", ha="center", transform=ax.transAxes)
     ax.update_datalim([(0, 0)])

@@ -54,7 +54,8 @@ def axes_or_new(ax: Axes | None, title: str = "") -> Axes:
 
 
 def model_title(model: str) -> str:
-    """A model's text without the parts that go without saying."""
+    """A model's text without the parts that go without saying, and with six digits a number."""
+    model = re.sub(r"\d+\.\d{7,}(e[+-]\d+)?", lambda digits: f"{float(digits[0]):.6g}", model)
     return re.sub(r"(?<![\w])(prior|channel)=|, side_snr=0\.0(?=\))|(?<=\d)\.0(?![\de])", "", model)
 
 
