@@ -198,6 +198,12 @@ def test_the_sign_is_found_where_only_the_prior_or_the_side_information_knows_it
     assert max(result.error for result in results) < 0.2
 
 
+def test_sparse_phase_retrieval_avoids_false_fixed_points():
+    model = bl.GLM(GAUSSIAN, channels.Abs(0.1), 0.1)
+    errors = np.array([result.error for result in runs(model, 600, 12, samples=540, nonzeros=60)])
+    assert np.sum(errors < 2 * model.solve(alpha=0.9).amp_mse) >= 9
+
+
 def test_below_the_weak_threshold_nothing_is_claimed():
     assert not runs(bl.GLM(GAUSSIAN, channels.Abs(0)), 300, 1, alpha=0.3)[0].estimate.any()
     assert not runs(bl.SpikedWigner(RADEMACHER), 100, 1, snr=0.5)[0].estimate.any()

@@ -63,7 +63,7 @@ def amp(
     states, scores = iterate(task.scheme), []
     for state in islice(states, max_iter + 1):
         scores.append(_scores(task, np.split(state.mean, boundaries)))
-    errors, overlaps = np.moveaxis(scores, 0, -1)
+    errors, overlaps = np.moveaxis(np.array(scores), 0, -1)
     estimates = np.split(state.mean, boundaries)
     is_matrix = isinstance(instance, SpikedInstance) and instance.observations.ndim == 2
     return AMPResult(

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from functools import cache
+
 import numpy as np
-from scipy.optimize import minimize_scalar
+from scipy.optimize import brentq, minimize_scalar
 from scipy.sparse.linalg import LinearOperator
 
 from bayeslimits.channels import Channel, Evidence
@@ -24,6 +26,7 @@ from bayeslimits.theory.instances import GLMInstance
 # The spectral weights are unbounded below, which would slow Lanczos for next to no gain.
 _LOWEST_WEIGHT = -5.0
 _LEAST_INFORMATIVE_SAMPLES = 4
+_LARGE_ERROR, _AGREEMENT = 0.02, 1.4
 _BLOCK = 1024
 
 
@@ -126,6 +129,30 @@ class GLMScheme:
     def _denoise_input(self, field: Floats, precision: float) -> Posterior:
         return denoise(self._model.signal_law, field + self._side_field, precision + self._side_precision)
 
+    def _consistent_variance(self, mean: Floats, variance: float) -> float:
+        """The nearest variance at which the squared score and the curvature, equal on average, roughly agree.
+
+        An even channel shows the length of z, so a small slip in the variance swamps the curvature. Left
+        alone, that drives a sparse estimate to a false fixed point.
+        """
+
+        @cache
+        def sums(log_factor: float) -> Floats:
+            spread = variance * np.exp(log_factor)
+            _, score, curvature = evidence_in_blocks(self._model.channel, self._observations, mean, spread)
+            return np.array([score @ score, curvature.sum()])
+
+        def excess(log_factor: float, ratio: float) -> float:
+            return sums(log_factor) @ [1, -ratio]
+
+        for ratio, furthest in ((_AGREEMENT, 4.0), (1 / _AGREEMENT, -2.0)):
+            if furthest * excess(0.0, ratio) > 0:
+                is_beyond = furthest * excess(furthest, ratio) > 0
+                return variance * np.exp(
+                    furthest if is_beyond else brentq(excess, 0.0, furthest, ratio, 1e-4)
+                )
+        return variance
+
     def _denoise_output(self, mean: Floats, variance: float) -> Evidence:
         """The channel's evidence, at a variance that is raised until the samples can bear it out.
 
@@ -134,6 +161,8 @@ class GLMScheme:
         """
         power = self._model.prior.second_moment
         variance = max(variance, NEGLIGIBLE_ERROR * power)
+        if self._model.channel.is_even and variance > _LARGE_ERROR * power:
+            variance = self._consistent_variance(mean, variance)
         while True:
             evidence = evidence_in_blocks(self._model.channel, self._observations, mean, variance)
             squares, sizes = evidence.score**2, np.abs(evidence.curvature)

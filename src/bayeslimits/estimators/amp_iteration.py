@@ -16,6 +16,7 @@ from bayeslimits.priors import Posterior, SparsePrior
 NEGLIGIBLE_ERROR = 1e-20
 # A step's squared length equals the drop in error, so this bounds the relative drop.
 _TOLERANCE = 1e-6
+# A shrinking estimate that explains less than this share of the signal need not be followed to zero.
 _FADED = 1e-2
 _DAMPING_STEP, _MOST_DAMPING = 0.1, 0.8
 # Damping also rises if this many steps lead nowhere, which quiets cycles longer than two steps.
@@ -79,7 +80,7 @@ def iterate(scheme: Scheme) -> Iterator[State]:
 
 def _calm_move(previous: State, state: State, energy: float) -> float:
     """The squared length of a move that changes nothing. A tiny estimate that grows is not at rest."""
-    known, unknown = state.mean @ state.mean, state.variance.sum()
+    known, unknown = float(state.mean @ state.mean), float(state.variance.sum())
     if known < previous.mean @ previous.mean:
         known = max(known, _FADED * unknown)
     return _TOLERANCE * min(known, unknown) + NEGLIGIBLE_ERROR * energy

@@ -45,7 +45,13 @@ def plot_comparison(result: Comparison, ax: Axes | None = None, log: bool = True
         result.estimators, result.error, result.standard_error, looks, strict=False
     ):
         label = as_text(textwrap.fill(printable(name), 50, max_lines=2, placeholder="…"))
-        style = {"color": color, "marker": marker, "markersize": 4.5, "linewidth": 0.8, "fillstyle": "none"}
+        style: dict[str, Any] = {
+            "color": color,
+            "marker": marker,
+            "markersize": 4.5,
+            "linewidth": 0.8,
+            "fillstyle": "none",
+        }
         shown = np.maximum(errors, floor)
         ax.plot(result.samples, shown, label=label, clip_on=False, **style)
         ax.vlines(result.samples, np.maximum(errors - margins, floor), shown + margins, color, linewidth=1.1)
@@ -65,7 +71,7 @@ def plot_comparison(result: Comparison, ax: Axes | None = None, log: bool = True
 def _logarithmic(ax: Axes, span: float) -> None:
     ax.set(xscale="log", yscale="log")
     ax.xaxis.set_major_locator(
-        LogLocator(subs=(1, 1.5, 2, 3, 5, 7) if span < 8 else (1, 2, 5) if span < 100 else (1,))
+        LogLocator(subs=(1, 2, 3, 5) if span < 8 else (1, 2, 5) if span < 100 else (1,))
     )
     ax.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,.0f}"))
     ax.xaxis.set_minor_formatter(NullFormatter())
