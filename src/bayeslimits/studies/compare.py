@@ -123,7 +123,7 @@ def _yardstick(model: GLM, n: int | None) -> Yardstick:
     n = whole_number("n", n, at_most=MAX_ENTRIES)
     nonzeros = round(model.rho * n)
     if not nonzeros:
-        raise ValueError(f"n is too small: {n} features at rho={model.rho:g} hold no non-zero")
+        raise ValueError(f"the number of features, n={n}, holds no non-zero at rho={model.rho:g}")
     return Yardstick(model if model.rho == nonzeros / n else replace(model, rho=nonzeros / n), n)
 
 
