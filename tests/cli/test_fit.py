@@ -57,7 +57,7 @@ def folder(frame, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def document(folder):
-    return run_json(folder / "data.csv", "--target", "y")
+    return run_json(folder / "data.csv", "--target", "y", "--target-r2", 0.999)
 
 
 def test_json_finds_the_planted_features(frame, document):
@@ -70,6 +70,23 @@ def test_json_finds_the_planted_features(frame, document):
         lower, upper = document["interval"][name]
         assert 0.8 < lower < document["coefficient"][name] < upper < 1.2
     assert document["accuracy"]["value"] == pytest.approx(1 - 0.25 / frame.y.var(), abs=0.02)
+
+
+def test_the_forecast_is_in_the_json_the_text_and_the_page(frame, folder, document):
+    forecast = document["forecast"]
+    assert (forecast["declined"], forecast["samples"]) == (None, [150, 300, 600, 1200])
+    realised = 1 - (frame.y - frame.iloc[:, :7].sum(axis=1)).var() / frame.y.var()
+    assert forecast["attainable"]["value"] == pytest.approx(realised, abs=0.005)
+    assert forecast["samples_needed"] == {"value": "inf", "lower": "inf", "upper": "inf"}
+    for name in ("printed", "report.html"):
+        assert f"to {forecast['estimate'][1]:.3f} (90% interval" in (folder / name).read_text("utf-8")
+
+
+def test_samples_that_share_an_id_get_no_forecast(frame, tmp_path):
+    frame.assign(id=np.arange(150) // 2).to_csv(tmp_path / "pairs.csv", index=False)
+    forecast = run_json(tmp_path / "pairs.csv", "--target", "y", *QUICK)["forecast"]
+    assert "share an ID" in forecast["declined"]
+    assert forecast["estimate"] == [None] * 4
 
 
 def test_the_seed_fixes_the_result_whatever_the_spelling_of_the_file(frame, document, tmp_path):
@@ -127,7 +144,7 @@ def test_the_report_is_self_contained_and_names_stay_text_in_it_and_its_plots(fo
     assert not page.tags & {"b", "script"}
     assert all(link.startswith("data:") for link in page.links)
     plots = [base64.b64decode(link.partition(",")[2]) for link in page.links if "image/svg" in link]
-    assert len(plots) >= 3
+    assert len(plots) == 4
     assert {text for plot in plots for text in ElementTree.fromstring(plot).itertext()} >= set(HOSTILE[:5])
 
 
@@ -176,6 +193,7 @@ def test_noise_gets_no_selection_and_no_credit(tmp_path):
     printed = " ".join(run(tmp_path / "noise.npy", "--target", "x30", "--folds", 3).split())
     assert "No single feature is selected" in printed
     assert "not clearly better than guessing" in printed
+    assert "no forecast: the pilot says too little" in printed
 
 
 def test_too_few_samples_or_iterations_are_reported(tmp_path):
@@ -209,6 +227,8 @@ def test_an_interrupted_run_leaves_the_earlier_files_whole(folder, tmp_path, mon
         ("--target y --task classification", "two classes"),
         ("--target y --outcome absent.csv", "there is no file absent.csv"),
         ("--target y --encoding klingon", "unknown encoding"),
+        ("--target y --target-auc 0.8", "is a number, so give --target-r2"),
+        ("--target y --target-r2 80", "--target-r2 must be below 1"),
         ("--target y --fdr 2", "--fdr must be below 1"),
         ("--target y --folds 1", "--folds must be at least 2"),
         ("--target y --max-iter 0", "--max-iter must be at least 1"),

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import csv
-import sys
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -37,6 +36,8 @@ def fit(
     task: Literal["regression", "classification"] | None = None,
     positive: str | None = None,
     fdr: float = 0.05,
+    target_r2: Annotated[float | None, Parameter(name="--target-r2")] = None,
+    target_auc: float | None = None,
     folds: int = 5,
     max_iter: int | None = None,
     seed: int = 0,
@@ -47,13 +48,13 @@ def fit(
         Literal["comma", "tab", "semicolon", "pipe", "space"] | None, Parameter(group=_FILES)
     ] = None,
     decimal: Annotated[Literal["point", "comma"] | None, Parameter(group=_FILES)] = None,
-    encoding: Annotated[str, Parameter(group=_FILES)] = "utf-8",
+    encoding: Annotated[str, Parameter(group=_FILES)] = "utf-8-sig",
     missing: Annotated[list[str] | None, _MANY, Parameter(group=_FILES)] = None,
     sheet: Annotated[str | None, Parameter(group=_FILES)] = None,
     outcome_sheet: Annotated[str | None, Parameter(group=_FILES)] = None,
     matrix: Annotated[str | None, Parameter(group=_FILES)] = None,
 ) -> None:
-    """Find the features in a data file that drive an outcome, and how well they predict it.
+    """Find the features that drive an outcome, how well they predict it, and what more samples would bring.
 
     Parameters
     ----------
@@ -79,6 +80,10 @@ def fit(
         The class towards which positive effects point.
     fdr
         The false discovery rate at which features are selected.
+    target_r2
+        Forecast how many samples it takes to predict new data with this R².
+    target_auc
+        The same for the AUC of two classes.
     folds
         Folds of cross-validation; 0 skips it.
     max_iter
@@ -130,18 +135,30 @@ def fit(
         missing=frozenset(missing or ()),
     )
     data = load_dataset(file, outcome, roles, request, outcome_sheet)
+    goal = _goal(target_r2, target_auc, is_binary=data.classes is not None)
 
     # Imported here so that --help, and a fault in the file, need not wait for scikit-learn.
     from bayeslimits.studies.fitting import analyse
 
-    summary = analyse(data, fdr=fdr, folds=folds, max_iter=max_iter, rng=seed)
+    summary = analyse(data, fdr=fdr, folds=folds, max_iter=max_iter, target=goal, rng=seed)
     fit_output.save(summary, file.name, out, report)
     if json:
         print_json(fit_output.document(summary) | {"seed": seed})
     else:
-        # A terminal that lacks a letter must not cost the user the results.
-        charset = sys.stdout.encoding or "utf-8"
-        print(str(summary).encode(charset, "backslashreplace").decode(charset))
+        print(summary)
+
+
+def _goal(r2: float | None, auc: float | None, is_binary: bool) -> float | None:
+    """The accuracy for which the forecast gives the samples needed."""
+    if (r2 if is_binary else auc) is not None:
+        raise ValueError(
+            "the outcome has two classes, so give --target-auc and not --target-r2"
+            if is_binary
+            else "the outcome is a number, so give --target-r2 and not --target-auc"
+        )
+    if auc is not None:
+        return validation.number("--target-auc", auc, above=0.5, below=1)
+    return None if r2 is None else validation.number("--target-r2", r2, above=0, below=1)
 
 
 def _split(arguments: list[str] | None) -> list[str]:

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
     from bayeslimits.studies.accuracy import Accuracy
     from bayeslimits.studies.fit_summary import FitSummary
+    from bayeslimits.studies.forecast_result import Forecast
 
 _SEPARATORS = {".csv": ",", ".tsv": "\t", ".txt": "\t"}
 
@@ -96,10 +97,26 @@ def document(summary: FitSummary) -> dict[str, Any]:
         "credible_sets": [members.feature.tolist() for members in summary.credible_sets()],
         "accuracy": _accuracy(summary.accuracy),
         "accuracy_of_covariates": _accuracy(summary.baseline),
+        "forecast": _forecast(summary.forecast),
         "intercept": summary.intercept,
         "inclusion_probability": by_feature(table.inclusion_probability),
         "coefficient": by_feature(table.coef),
         "interval": by_feature(table[["lower", "upper"]]),
+    }
+
+
+def _forecast(forecast: Forecast) -> dict[str, Any]:
+    """A declined forecast has the same keys, with null for each number."""
+    needed = forecast.samples_needed
+    return {
+        "metric": "auc" if forecast.is_binary else "r2",
+        "status": forecast.status,
+        "declined": forecast.declined,
+        "level": forecast.level,
+        **forecast.columns(),
+        "attainable": forecast.attainable._asdict(),
+        "target": forecast.target,
+        "samples_needed": needed and needed._asdict(),
     }
 
 

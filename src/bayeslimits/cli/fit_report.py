@@ -35,6 +35,8 @@ def render(summary: FitSummary, source: str) -> str:
         drawings[fit_summary.ACCURACY] = {
             "Predictions for samples that the fit had not seen": summary.accuracy.plot
         }
+    if not summary.forecast.declined:
+        drawings[fit_summary.FORECAST] = {"The accuracy that more samples would bring": summary.forecast.plot}
     template = resources.files(__package__).joinpath("fit_report.html").read_text(encoding="utf-8")
     environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
     return environment.from_string(template).render(

@@ -13,8 +13,9 @@ import pandas as pd
 from bayeslimits.results import Result, format_table
 from bayeslimits.studies.accuracy import Accuracy
 from bayeslimits.studies.fit_data import Dataset
+from bayeslimits.studies.forecast_result import Forecast
 
-SELECTION, ACCURACY = "Selected features", "Accuracy on new samples"
+SELECTION, ACCURACY, FORECAST = "Selected features", "Accuracy on new samples", "With more samples"
 
 _RUNNERS_UP = 5
 _PRINTED_ROWS = 100
@@ -38,7 +39,7 @@ class Section:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class FitSummary(Result):
-    """Posterior summaries by feature, credible sets and out-of-sample accuracy."""
+    """Posterior summaries by feature, credible sets, out-of-sample accuracy and a forecast."""
 
     drawn_by: ClassVar[str] = "fit:inclusion"
 
@@ -52,6 +53,7 @@ class FitSummary(Result):
     accuracy: Accuracy | None
     #: The accuracy of a plain linear or logistic fit to the covariates alone.
     baseline: Accuracy | None
+    forecast: Forecast
     engine: str
     engine_reason: str
     converged: bool
@@ -66,6 +68,7 @@ class FitSummary(Result):
         fdr: float,
         accuracy: Accuracy | None,
         baseline: Accuracy | None,
+        forecast: Forecast,
         notes: Sequence[str],
     ) -> FitSummary:
         """Summarise an estimator that was fitted to ``data``."""
@@ -83,6 +86,7 @@ class FitSummary(Result):
             fdr=fdr,
             accuracy=accuracy,
             baseline=baseline,
+            forecast=forecast,
             engine=fitted.engine_,
             engine_reason=fitted.engine_reason_,
             converged=bool(fitted.converged_),
@@ -119,7 +123,7 @@ class FitSummary(Result):
             sections.append(Section("Covariates", ["These are always in the model."], _effects(covariates)))
         if self.accuracy:
             sections.append(self._accuracy(self.accuracy))
-        return sections
+        return [*sections, Section(FORECAST, self.forecast.sentences(), self.forecast.table())]
 
     def _overview(self) -> Section:
         task = f"Regression of {self.target!r}"

@@ -21,20 +21,29 @@ from bayeslimits.progress import progress_bar
 from bayeslimits.studies.accuracy import Accuracy, Floats, Indices, assign_folds, cross_validate
 from bayeslimits.studies.fit_data import Dataset
 from bayeslimits.studies.fit_summary import FitSummary
+from bayeslimits.studies.forecast import forecast
+from bayeslimits.studies.forecast_result import Forecast
 
 _CELLS_AT_ONCE = 2**22
 
 
 def analyse(
-    data: Dataset, *, fdr: float = 0.05, folds: int = 5, max_iter: int | None = None, rng: Any = None
+    data: Dataset,
+    *,
+    fdr: float = 0.05,
+    folds: int = 5,
+    max_iter: int | None = None,
+    target: float | None = None,
+    rng: Any = None,
 ) -> FitSummary:
     """Fit the sparse Bayesian model, and cross-validate the whole procedure unless ``folds`` is 0.
 
-    Missing cells take their column's mean, which in each fold is that of its training samples.
+    ``target`` is an R² or AUC, for which the forecast gives the samples needed. Missing cells take
+    their column's mean, which in each fold is that of its training samples.
     """
     fdr = validation.number("fdr", fdr, above=0, below=1)
     folds = folds and validation.whole_number("folds", folds, at_least=2)
-    fit_seed, fold_seed = np.random.default_rng(rng).integers(2**32, size=2).tolist()
+    fit_seed, fold_seed, forecast_seed = np.random.default_rng(rng).integers(2**32, size=3).tolist()
     columns = len(data.names)
     estimator = (SparseBayesClassifier if data.classes else SparseBayesRegressor)(
         covariates=list(range(columns - data.covariates, columns)), max_iter=max_iter, random_state=fit_seed
@@ -49,7 +58,23 @@ def analyse(
         notes.append(
             "There are too few samples, or too few of one class, to estimate out-of-sample accuracy."
         )
-    return FitSummary.from_estimator(fitted, data, fdr, accuracy, baseline, notes)
+    outlook = _checked(forecast(fitted, target=target, rng=forecast_seed), data, accuracy)
+    return FitSummary.from_estimator(fitted, data, fdr, accuracy, baseline, outlook, notes)
+
+
+def _checked(outlook: Forecast, data: Dataset, accuracy: Accuracy | None) -> Forecast:
+    """The forecast, unless the IDs or the cross-validation show that its model does not hold."""
+    if data.groups is not None:
+        return outlook.decline("samples that share an ID are not independent")
+    if outlook.curve is None or accuracy is None:
+        return outlook
+    _, lower, upper = outlook.curve.at(outlook.pilot_samples * (1 - 1 / accuracy.folds))
+    if lower > accuracy.score.upper or upper < accuracy.score.lower:
+        return outlook.decline(
+            f"its model expects an {outlook.metric} of {lower:.2f} to {upper:.2f} in cross-validation, which "
+            f"gave {accuracy.score.value:.2f}. Look for outliers, and for samples that occur twice"
+        )
+    return outlook
 
 
 def _validate(
