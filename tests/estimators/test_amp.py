@@ -223,6 +223,14 @@ def test_slow_and_circling_iterations_settle(model, n, control):
     assert all(result.converged for result in runs(model, n, 8, **control))
 
 
+@pytest.mark.parametrize(("channel", "samples"), [(channels.Linear(0), 18), (channels.ReLU(0), 45)], ids=repr)
+def test_tiny_noiseless_problems_never_blow_up(channel, samples):
+    model = bl.GLM(GAUSSIAN, channel, 0.1)
+    for seed in range(12):
+        result = bl.amp(model, model.sample(60, samples=samples, nonzeros=6, rng=seed), max_iter=200)
+        assert result.error_history.max() < 10
+
+
 def test_too_few_iterations_are_reported():
     model = bl.GLM(GAUSSIAN, LINEAR, 0.2)
     result = bl.amp(model, model.sample(100, alpha=1, rng=0), max_iter=2)

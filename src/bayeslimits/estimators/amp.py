@@ -31,7 +31,7 @@ class _Task(NamedTuple):
     #: Errors are per entry, divided by this.
     unit: float
     up_to_sign: bool
-    state_evolution: Callable[[], Trajectory]
+    state_evolution: Callable[..., Trajectory]
 
 
 def amp(

@@ -117,8 +117,10 @@ class GLMScheme:
             entry_variance=self._entry_variance,
             damping=damping,
         )
-        # Damped means remember earlier scores, so the Onsager correction must too.
-        return new._replace(score=damped(state.score, new.score, damping))
+        # Damped means remember earlier scores, so the Onsager correction must too. Each counts by the
+        # variance of its own time: a huge score from when that was tiny would otherwise blow up.
+        share = damping * state.variance.sum() / (new.variance.sum() or np.inf)
+        return new._replace(score=damped(state.score, new.score, share))
 
     def mirror_advantage(self, state: gamp.State) -> float:
         if not (self._prior_knows_sign and self._model.channel.is_even):

@@ -36,7 +36,7 @@ class AMPResult(Result):
     #: Whether X and -X cannot be told apart, so that the errors are those of the better sign.
     up_to_sign: bool
     #: Call it for the large-size prediction of ``error_history``; for Wishart, of the left factor.
-    state_evolution: Callable[[], Trajectory]
+    state_evolution: Callable[..., Trajectory]
     status: Status = "simulation"
 
     drawn_by = "amp:plot_amp"

@@ -17,14 +17,14 @@ if TYPE_CHECKING:
 def plot_amp(result: AMPResult, ax: Axes | None = None) -> Axes:
     """The error after each iteration; for Wishart, that of the left factor."""
     ax = axes_or_new(ax, result.model)
-    columns, predicted = result.columns(), result.state_evolution()
+    columns, predicted = result.columns(), result.state_evolution(iterations=result.iterations)
     is_wishart = "error" not in columns
     steps, errors = columns["iteration"], columns["error_left" if is_wishart else "error"]
     if predicted.overlap[0] < 1e-9 * predicted.error[0] and predicted.overlap[0] > 0:
         # State evolution creeps away from no knowledge, which a spectral start skips.
         ax.axhline(predicted.limit, color="black", label="large-size limit")
     else:
-        ax.plot(steps, np.interp(steps, predicted.iteration, predicted.error), "k", label="state evolution")
+        ax.plot(steps, predicted.error, "k", label="state evolution")
     ax.plot(steps, errors, "o", color=BLUE, markersize=3.5, label="this run")
     if errors.max() > 30 * errors.min():
         lowest = max(errors.min(), 1e-20 * errors.max())

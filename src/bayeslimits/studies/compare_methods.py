@@ -45,6 +45,8 @@ def true_coefficients(model: GLM, instance: GLMInstance) -> Floats:
 def fit_amp(model: GLM, instance: GLMInstance, seed: int) -> Fit:
     """Message passing that is told the model, but not the signal."""
     result, nonzeros = amp(model, instance), model.rho * instance.signal.size
+    if not result.converged:
+        warnings.warn(f"no convergence in {result.iterations} iterations", ConvergenceWarning, stacklevel=1)
     coefficients = result.estimate / np.sqrt(nonzeros)
     doubts = np.sqrt(result.variance.sum() / nonzeros) * _NORMAL_QUANTILES
     return Fit(
