@@ -124,6 +124,8 @@ def _summarize(
 ) -> SampledPosterior:
     problem, directions = sampler.problem, sampler.directions
     draws = [draw for batch in batches for draw in batch.draws]
+    if problem.is_binary:
+        draws = _on_one_scale(draws)
     recorded = [(draw.sparsity, draw.slab_ratio, draw.dense_ratio, draw.noise_variance) for draw in draws]
     sparsity, slab_ratio, dense_ratio, noise = np.array(recorded).T
     sampled = Hyperparameters(sparsity, slab_ratio * noise, dense_ratio * noise, noise)
@@ -152,6 +154,19 @@ def _summarize(
         draws=coefficients,
         sampled_hyperparameters=sampled,
     )
+
+
+def _on_one_scale(draws: list[Draw]) -> list[Draw]:
+    """A classifier's draws, scaled to equal variances of noise plus dense part, and a mean noise of 1.
+
+    Labels hardly tell the two apart. In units of the noise alone, the few draws that have almost none
+    would swamp every average.
+    """
+    noises = np.array([1 / (1 + draw.dense_ratio) for draw in draws])
+    return [
+        draw._replace(values=draw.values * root, amplitudes=draw.amplitudes * root, noise_variance=root**2)
+        for draw, root in zip(draws, np.sqrt(noises / noises.mean()), strict=True)
+    ]
 
 
 def _coefficient_draws(

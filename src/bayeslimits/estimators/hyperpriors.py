@@ -1,4 +1,8 @@
-"""The priors on the hyper-parameters. Variances are relative to the noise, on standardised features."""
+"""The priors on the hyper-parameters.
+
+Variances are for standardised features. The dense part's is relative to the noise, and the slab's to the
+two together.
+"""
 
 from __future__ import annotations
 
@@ -17,11 +21,6 @@ LARGEST_SQUARED_SCORE = 1e12
 #: In a classifier it also falls off exponentially on this scale, so that a feature which separates a few
 #: samples by chance is not taken for the whole truth.
 BINARY_SLAB_SCALE = 1.0
-_POWER = 2
-_KK = 4
-_TT = 2
-_TAIL = 1
-_NULL = 0.5
 _NO_DENSE_PART = 0.5
 
 
@@ -30,7 +29,7 @@ def typical_squared_score(features: float) -> float:
 
     It is about the largest that chance gives among the features: an effect is something that could be seen.
     """
-    return max(5.0, _TT * math.log(max(features, 1)))
+    return max(5.0, 2 * math.log(max(features, 1)))
 
 
 def log_odds_grid(features: int, nodes: int = 256) -> Floats:
@@ -40,15 +39,14 @@ def log_odds_grid(features: int, nodes: int = 256) -> Floats:
 
 
 def log_odds_log_prior(log_odds: Floats, features: float, samples: int) -> Floats:
-    """The log density under which the expected number K of effects has density ∝ 1/((1 + K)(1 + K/K₀)).
+    """The log density under which the expected number K of effects has density ∝ 1/((½ + K)(1 + K/K₀)³).
 
     Every order of magnitude is equally likely up to K₀, which is about as many as the data could resolve.
+    Beyond it, effects are better described by the dense part, which the sampler integrates out.
     """
     sparsity = special.expit(log_odds)
-    effects, resolvable = sparsity * features, max(1, min(samples / _KK, features / 10))
-    return (
-        np.log(sparsity * (1 - sparsity)) - np.log(_NULL + effects) - _TAIL * np.log1p(effects / resolvable)
-    )
+    effects, resolvable = sparsity * features, max(1, min(samples / 8, features / 10))
+    return np.log(sparsity * (1 - sparsity)) - np.log(0.5 + effects) - 3 * np.log1p(effects / resolvable)
 
 
 def dense_grid(is_binary: bool) -> tuple[Floats, Floats]:
@@ -57,7 +55,7 @@ def dense_grid(is_binary: bool) -> tuple[Floats, Floats]:
     Where there is a dense part, its share of the two variances is uniform.
     """
     ratios = np.geomspace(0.2, 1e3, 16) if is_binary else np.geomspace(0.2, 1e4, 20)
-    weights = ratios / (1 + ratios) ** _POWER
+    weights = ratios / (1 + ratios) ** 2
     weights *= (1 - _NO_DENSE_PART) / weights.sum()
     return np.append(0.0, ratios), np.log(np.append(_NO_DENSE_PART, weights))
 

@@ -61,6 +61,9 @@ class Sampler:
             hyperpriors.typical_squared_score(problem.free.size) / design.samples
         )
         self._noise, self._node = 1.0, 0
+        # The slab is measured against the noise and the dense part together, which may trade places.
+        self._units = 1 + self.directions.dense_ratios
+        self._log_units = np.log(self._units)
         self._scan_width, self._scan_start = problem.free.size, 0
 
     def focus(self, inclusion: Floats) -> None:
@@ -88,15 +91,14 @@ class Sampler:
         else:
             share = self._noise
         sparsity, dense_ratio = special.expit(self._log_odds), self.directions.dense_ratios[self._node]
-        hyperparameters = (sparsity, self._slab_ratio, dense_ratio, self._noise)
+        hyperparameters = (sparsity, self._slab_ratio * (1 + dense_ratio), dense_ratio, self._noise)
         return Draw(support, values, amplitudes, *hyperparameters, math.log(share))
 
     def _update_coefficients(self) -> None:
         columns, directions, rng = self.problem.design.columns, self.directions, self._rng
         removed = directions.removed_at(self._node)
-        given = kernels.Conditions(
-            directions.components, removed, self._log_odds, self._slab_ratio, self._noise
-        )
+        slab_ratio = self._slab_ratio * self._units[self._node]
+        given = kernels.Conditions(directions.components, removed, self._log_odds, slab_ratio, self._noise)
         if not self._schedule.covers_everything:
             stop = self._scan_start + self._scan_width
             features = self.problem.free[self._scan_start : stop]
@@ -118,14 +120,15 @@ class Sampler:
         unexplained = (
             self.chain.residual @ self.chain.residual - directions.removed @ self.chain.projection**2
         )
-        squares = np.maximum(unexplained, _LEAST_NOISE * samples) + power / self._slab_ratio
+        squares = np.maximum(unexplained, _LEAST_NOISE * samples) + power / self._slab_ratio / self._units
         shape = (self._degrees_of_freedom + count) / 2
         if squares.size > 1:
-            self._node = int(hyperpriors.pick(directions.log_weights - shape * np.log(squares), for_dense))
+            log_weights = directions.log_weights - count / 2 * self._log_units - shape * np.log(squares)
+            self._node = int(hyperpriors.pick(log_weights, for_dense))
         self._noise = float(squares[self._node] / (2 * special.gammainccinv(shape, 1 - for_noise)))
 
         shape = (1 + count) / 2
-        scale = (self._typical_ratio + power / self._noise) / 2
+        scale = (self._typical_ratio + power / (self._noise * self._units[self._node])) / 2
         largest = hyperpriors.LARGEST_SQUARED_SCORE / samples
         if self.problem.is_binary:
             # A slice under the exponential tail.

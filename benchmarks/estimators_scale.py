@@ -1,0 +1,43 @@
+"""CPU time and peak memory of both engines, from small problems to 2,000 x 100,000 in single precision."""
+
+import argparse
+import tracemalloc
+
+import numpy as np
+from estimators_common import Task, ours, print_row, timed, warm_up
+from threadpoolctl import threadpool_limits
+
+#: Samples, features and non-zeros.
+SIZES = [(200, 500, 10), (1000, 5000, 50), (10_000, 5000, 50), (2000, 10_000, 50), (2000, 100_000, 50)]
+
+
+def measure(task: Task, engine: str) -> str:
+    """Seconds, and the peak memory of X and the fit together over that of X. Tracing slows small fits."""
+    X, y, _ = task.draw(0, np.float32)
+    tracemalloc.start()
+    fitted, seconds = timed(ours(task.is_binary, engine=engine, random_state=0).fit, X, y)
+    memory = 1 + tracemalloc.get_traced_memory()[1] / X.nbytes
+    tracemalloc.stop()
+    if seconds < 5:
+        seconds = timed(fitted.fit, X, y)[1]
+    return f"{seconds:.2g} s, {memory:.2f} X" + ("" if fitted.converged_ else ", not converged")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--sizes", type=int, default=len(SIZES), help="how many of the sizes to run")
+    options = parser.parse_args()
+
+    warm_up()
+    for number, (samples, features, nonzeros) in enumerate(SIZES[: options.sizes]):
+        row = {"samples x features": f"{samples:,} x {features:,}"}
+        for kind, is_binary in {"regressor": False, "classifier": True}.items():
+            task = Task(samples, nonzeros, noise=0.5, is_binary=is_binary, features=features)
+            row[f"{kind}, GAMP"] = measure(task, "gamp")
+            row[f"{kind}, Gibbs"] = measure(task._replace(is_correlated=True), "gibbs")
+        print_row(row, number == 0)
+
+
+if __name__ == "__main__":
+    with threadpool_limits(1):
+        main()
