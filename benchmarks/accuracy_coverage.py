@@ -51,12 +51,14 @@ def replicate(task: Task, number: int, rng: np.random.Generator) -> dict[str, fl
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--replicates", type=int, default=100)
+    parser.add_argument("--replicates", type=int, default=20)
     parser.add_argument("--jobs", type=int, default=-1)
     options = parser.parse_args()
     grid = {"task": TASKS, "number": range(options.replicates)}
     results = sweep(replicate, grid, rng=0, n_jobs=options.jobs)
-    print(results.drop_vars("failure").mean("number").to_dataframe().round(3))
+    table = results.drop_vars("failure").mean("number").to_dataframe().round(2).reset_index()
+    for cells in (table, ["---"] * table.shape[1], *table.to_numpy()):
+        print("|", " | ".join(map(str, cells)), "|")
 
 
 if __name__ == "__main__":

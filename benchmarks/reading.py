@@ -12,7 +12,6 @@ import pandas as pd
 from bayeslimits.cli.files.dataset import load_dataset
 from bayeslimits.cli.files.roles import Roles
 from bayeslimits.cli.files.table import Request
-from bayeslimits.results import format_table
 
 CELL_FORMATS = {"17 digits": "%.17g", "4 decimals": "%.4f", "integers": "%d"}
 
@@ -55,7 +54,8 @@ def main() -> None:
             ours = seconds.pop("bayeslimits")
             ratios = {f"/ {name}": round(ours / theirs, 2) for name, theirs in seconds.items()}
             rows.append({"cells": label, "seconds": round(ours, 2), **ratios})
-    print(format_table({name: [row[name] for row in rows] for name in rows[0]}))
+    for cells in (rows[0], ["---"] * len(rows[0]), *(row.values() for row in rows)):
+        print("|", " | ".join(map(str, cells)), "|")
 
 
 if __name__ == "__main__":

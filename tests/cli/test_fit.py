@@ -89,6 +89,15 @@ def test_samples_that_share_an_id_get_no_forecast(frame, tmp_path):
     assert forecast["estimate"] == [None] * 4
 
 
+def test_a_forecast_that_cross_validation_contradicts_is_withdrawn(frame, tmp_path):
+    # One wild cell leaves the fit as it was, and ruins the prediction of the fold that holds it out.
+    wild = frame[["$x$", "g0"]].assign(y=frame["$x$"] + frame.g0 + 0.3 * frame.g1)
+    wild["rare"] = np.r_[100.0, 1.0, np.zeros(148)]
+    wild.loc[1, "y"] += 3
+    wild.to_csv(tmp_path / "wild.csv", index=False)
+    assert "cross-validation" in run_json(tmp_path / "wild.csv", "--target", "y")["forecast"]["declined"]
+
+
 def test_the_seed_fixes_the_result_whatever_the_spelling_of_the_file(frame, document, tmp_path):
     path = tmp_path / "german.csv"
     content = frame.to_csv(index=False, sep=";", decimal=",", lineterminator="\r\n")

@@ -157,6 +157,17 @@ def test_the_auc_of_one_rare_variant_is_not_that_of_a_normal_score():
     assert result.lower < roc_auc_score(labels[400:], design[400:, 0]) < result.upper < 0.72
 
 
+def test_classes_that_one_feature_separates_may_be_free_of_noise():
+    design = np.random.default_rng(0).standard_normal((60, 3))
+    result = bl.forecast(bl.SparseBayesClassifier(random_state=0).fit(design, design[:, 0] > 0))
+    assert result.attainable.upper > 0.9999 > result.attainable.lower
+
+
+def test_message_passing_forced_on_correlated_features_is_declined():
+    design, _, outcome = planted(0, 200, 200, 5, 0.7, correlation=0.6)
+    assert "engine='auto'" in bl.forecast(regress(design, outcome, engine="gamp")).declined
+
+
 def test_a_covariate_counts_towards_the_accuracy():
     design, effects, outcome = planted(1, 300, 200, 10, 0.5)
     age = np.random.default_rng(2).standard_normal(300)

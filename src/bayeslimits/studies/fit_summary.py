@@ -154,6 +154,10 @@ class FitSummary(Result):
             f"An effect is the change in {'the probit score' if self.classes else 'the outcome'} per unit of "
             "the feature, averaged over the chance that it has none.",
         ]
+        if blurred := sum(not members.selected.any() for members in self.credible_sets()):
+            sentences.insert(
+                1, f"The credible sets below hold {_count(blurred, 'effect')} not pinned to one feature."
+            )
         if count > max_rows:
             sentences.append(f"The first {max_rows} are shown; --out saves them all.")
         return Section(SELECTION, sentences, _effects(self.leading().head(max_rows)))

@@ -81,6 +81,8 @@ def forecast(
 
     sizes = np.union1d(np.geomspace(pilot // 2, FARTHEST * pilot, _CURVE_NODES).round(), [pilot])
     scores, is_correlated = _draw_scores(problem, posterior, sizes, np.random.default_rng(rng))
+    if is_correlated and fitted.engine == "gamp":
+        return blank.decline("message passing misjudges correlated features. Fit again with engine='auto'")
     if reason := _objection_to_draws(scores[:, sizes.searchsorted(pilot)], problem, posterior):
         return blank.decline(reason)
     # More samples do no harm, whatever the interpolation between fixed points says.

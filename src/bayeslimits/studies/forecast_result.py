@@ -145,14 +145,16 @@ class Forecast(Result):
         if math.isinf(fewest):
             return f"{goal} is out of reach with these features, even with {farthest}."
         if math.isinf(median):
-            return f"{goal} is probably out of reach with these features; at best it takes {fewest:,}."
+            return f"{goal} is probably out of reach; at best it takes {fewest:,} samples."
         half = self.pilot_samples // 2
-        about, least = (f"{size:,}" if size > half else f"{half:,} or fewer" for size in (median, fewest))
         if most <= half:
             return f"{goal} takes fewer than half of the samples that you have."
         if math.isinf(most):
-            return f"{goal} takes about {about} samples, and at best {least}; it may also be out of reach."
-        return f"{goal} takes about {about} samples ({self.level:.0%} interval {least} to {most:,})."
+            return f"{goal} takes about {median:,} samples; it may take only {fewest:,}, or be out of reach."
+        if median <= half:
+            return f"{goal} probably takes fewer than half of your samples, and at most {most:,}."
+        least = f"{fewest:,}" if fewest > half else f"below {half:,}"
+        return f"{goal} takes about {median:,} samples ({self.level:.0%} interval {least} to {most:,})."
 
     def _number(self, value: float) -> str:
         """With enough decimals to tell the ends of the narrowest interval apart."""

@@ -16,8 +16,8 @@ from bayeslimits.numerics import Floats
 from bayeslimits.numerics.gaussian import log_normal
 from bayeslimits.priors import Gaussian, GaussianMixture, Prior
 
-# Classes count as separated past this ratio of the fit's variance to the noise's, with this share misplaced.
-_SHARP, _MISPLACED = 5.0, 0.02
+# A sharp fit's variance over the noise's, and the errors that it may make per sample of the smaller class.
+_SHARP, _MISPLACED = 5.0, 0.04
 _GRID_NODES, _ZOOMS = 24, 3
 # Scores are binned at this width, which grows in proportion to a score beyond the knee.
 _BIN, _KNEE = 0.125, 8.0
@@ -90,8 +90,12 @@ def _from_chain(
 def _separates(problem: Problem, posterior: Posterior) -> bool:
     """Whether the fit parts the classes so cleanly that only the sampler's prior keeps the noise above 0."""
     fitted = problem.design.matvec(posterior.mean) + posterior.intercept
+    smaller_class = min(np.sum(problem.outcome > 0), np.sum(problem.outcome < 0))
+    # Many coefficients can part any classes, but the prior then keeps the fit small.
+    is_simple = posterior.inclusion.sum() < smaller_class / 5 and not posterior.hyperparameters.dense_variance
     is_sharp = fitted.var() > _SHARP * posterior.hyperparameters.noise_variance
-    return bool(is_sharp and np.mean(fitted * problem.outcome < 0) <= _MISPLACED)
+    misplaced = np.count_nonzero(fitted * problem.outcome < 0)
+    return bool((is_simple or is_sharp) and misplaced <= max(_MISPLACED * smaller_class, 1))
 
 
 def _times(design: Design, vectors: Floats) -> Floats:
@@ -130,7 +134,7 @@ def _laws(
     grids = [_zoomed_grid(problem, posterior, shape, points, counts) for shape in _SHAPES]
     log_weights, sparsities, powers, errors = np.concatenate(grids, axis=1)
     shapes = list(_SHAPES)
-    for node in hyperpriors.pick(log_weights, rng.random(count)):
+    for node in np.ravel(hyperpriors.pick(log_weights, rng.random(count))):
         share = _NOISE_SHARES[hyperpriors.pick(_noise_log_weights(posterior, errors[node]), rng.random())]
         noise = errors[node] * share / (1 - share)
         yield shapes[node // _GRID_NODES**2], sparsities[node], powers[node], noise
