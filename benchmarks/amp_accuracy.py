@@ -23,8 +23,8 @@ AMP_CASES = {
 #: Prior, noise variance, features, non-zeros and sample sizes.
 LASSO_CASES = (
     (RADEMACHER, 0.1, 2000, 100, (300, 600, 820, 1200)),
-    (GAUSSIAN, 0.01, 2000, 200, (300, 600, 900)),
-    (GAUSSIAN, 0.0, 2000, 100, (200, 300)),
+    (GAUSSIAN, 0.01, 1000, 100, (150, 300, 450)),
+    (GAUSSIAN, 0.0, 1000, 50, (100, 150)),
     (RADEMACHER, 0.1, 20_000, 50, (809,)),
 )
 

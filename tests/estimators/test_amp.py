@@ -231,6 +231,17 @@ def test_tiny_noiseless_problems_never_blow_up(channel, samples):
         assert result.error_history.max() < 10
 
 
+def test_an_empty_signal_is_found_empty():
+    model = bl.GLM(GAUSSIAN, channels.Abs(0), 0.3)
+    assert runs(model, 3, 1, samples=13, nonzeros=0)[0].error == 0
+
+
+def test_divergence_is_an_error():
+    model = bl.SpikedWishart(GAUSSIAN, priors.Gaussian(0, 100), 2.0, rho_left=0.05)
+    with pytest.raises(bl.AccuracyError, match="diverged"):
+        runs(model, 1, 20, snr=5000.0)
+
+
 def test_too_few_iterations_are_reported():
     model = bl.GLM(GAUSSIAN, LINEAR, 0.2)
     result = bl.amp(model, model.sample(100, alpha=1, rng=0), max_iter=2)

@@ -14,12 +14,15 @@ from bayeslimits.estimators.amp_iteration import Scheme, iterate
 from bayeslimits.estimators.amp_result import AMPResult
 from bayeslimits.estimators.amp_spiked import SymmetricScheme, WishartScheme
 from bayeslimits.numerics import Floats
+from bayeslimits.results import AccuracyError
 from bayeslimits.theory.glm import GLM
 from bayeslimits.theory.instances import GLMInstance, SpikedInstance
 from bayeslimits.theory.solutions import Pair, Trajectory, Values
 from bayeslimits.theory.spiked import SpikedTensor, SpikedWigner
 from bayeslimits.theory.wishart import SpikedWishart
 from bayeslimits.validation import instance_of, number, whole_number
+
+_DIVERGED = 1e6
 
 
 class _Task(NamedTuple):
@@ -60,9 +63,12 @@ def amp(
     max_iter = whole_number("max_iter", max_iter)
     task = _task(model, instance)
     boundaries = np.cumsum([factor.size for factor in task.factors])[:-1]
+    largest_square = max(np.max(factor**2) for factor in task.factors)
     states, scores = iterate(task.scheme), []
     for state in islice(states, max_iter + 1):
         scores.append(_scores(task, np.split(state.mean, boundaries)))
+        if not state.mean @ state.mean <= _DIVERGED * max(task.scheme.energy, largest_square):
+            raise AccuracyError("message passing diverged: the instance is too small, or not from this model")
     errors, overlaps = np.moveaxis(np.array(scores), 0, -1)
     estimates = np.split(state.mean, boundaries)
     is_matrix = isinstance(instance, SpikedInstance) and instance.observations.ndim == 2

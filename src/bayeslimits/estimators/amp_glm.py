@@ -99,9 +99,10 @@ class GLMScheme:
             return None
         level = find_roots(growth, np.zeros(1), np.ones(1), tolerance=1e-9)
         squares = alpha * gain(level)[0] ** 2
-        snr = (1 - squares.mean()) / (rho * power * np.mean(squares * (1 + excess)))
-        if snr <= 0:
+        gain_in_signal, noise = 1 - squares.mean(), np.mean(squares * (1 + excess))
+        if min(gain_in_signal, noise) <= 0:
             return None
+        snr = gain_in_signal / (rho * power * noise)
         design = self._design
         direction = top_eigenvector(lambda x: design.rmatvec(weights * design.matvec(x)), self._features)
         mean, variance = linear_estimate(direction, rho * power, snr)

@@ -23,7 +23,7 @@ from bayeslimits.theory.instances import GLMInstance
 
 #: The most numbers in one block of test rows.
 BLOCK_ENTRIES = 2**21
-_PENALTY_STEP, _PENALTY_STEPS = 0.8, 19
+_PENALTY_STEP, _PENALTY_STEPS = 0.8, 32
 _NORMAL_QUANTILES = ndtri((np.arange(200) + 0.5) / 200)
 
 
@@ -83,9 +83,10 @@ def _nearest_on_path(path: Floats, goal: Floats) -> Floats:
 
 
 def _lasso_path(design: Floats, outcomes: Floats) -> Iterator[tuple[float, Floats]]:
-    """Falling penalties, from the highest useful one to a fiftieth of it, each with its solution.
+    """Falling penalties, from the highest useful one to a thousandth of it, each with its solution.
 
-    Each is solved on the columns that are nearly active, until no other column wants to enter.
+    Each is solved on the columns that are nearly active, until no other column wants to enter. The
+    path ends early once there are nearly as many active columns as samples.
     """
     solution, pulls = np.zeros(design.shape[1]), np.abs(outcomes @ design)
     highest = pulls.max()
@@ -106,6 +107,8 @@ def _lasso_path(design: Floats, outcomes: Floats) -> Iterator[tuple[float, Float
             )[1][:, 0]
             pulls = np.abs((outcomes - columns @ solution[chosen]) @ design)
         yield penalty, solution
+        if np.count_nonzero(solution) > 0.85 * len(design):
+            return
 
 
 def fit_estimator(estimator: Any, model: GLM, instance: GLMInstance, seed: int) -> Fit:
