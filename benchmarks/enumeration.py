@@ -1,7 +1,8 @@
 """Enumeration against plain vectorised NumPy: states per CPU second, and peak memory.
 
 Both sides compute the log-partition function and every posterior mean of the same instances, on one thread,
-and must agree. Run as ``python benchmarks/enumeration.py``.
+and must agree. The public calls are then timed at a usual size and a much larger one.
+Run as ``python benchmarks/enumeration.py``.
 """
 
 from __future__ import annotations
@@ -16,12 +17,13 @@ import numpy as np
 from scipy.special import logsumexp, softmax
 from threadpoolctl import threadpool_limits
 
+import bayeslimits as bl
+from bayeslimits import channels, priors
 from bayeslimits.finite.exact_spiked import WignerDisorder
 from bayeslimits.finite.likelihood import linear_energy
 from bayeslimits.finite.pairwise import PairEnergy, PairwiseEnumerator
 from bayeslimits.finite.states import Alphabet
 from bayeslimits.finite.supports import enumerate_supports
-from bayeslimits.results import format_table
 
 BLOCK = 2**14
 SIGNS = Alphabet(np.array([-1.0, 1.0]), np.log([0.5, 0.5]))
@@ -145,6 +147,47 @@ def measure(name: str, states: int, ours: Callable, plain: Callable) -> dict:
     }
 
 
+def public_calls() -> list[tuple]:
+    signs, linear = priors.Rademacher(), channels.Linear(0.5)
+    cold, strong, square = {"beta": 2}, {"snr": 2}, {"alpha": 1}
+    uniform, random = bl.CurieWeiss(field=0.1), bl.CurieWeiss(field=priors.Gaussian(0, 0.2))
+    sparse = bl.SublinearGLM(priors.Constant(), linear)
+    return [
+        (bl.exact, "Curie-Weiss", uniform, cold, (10**6, 10**7)),
+        (bl.exact, "normal fields", random, cold, (10**3, 10**4, 10**6)),
+        (bl.exact, "Wigner", bl.SpikedWigner(signs), strong, (12, 24)),
+        (bl.exact, "sign channel", bl.GLM(signs, channels.Sign()), square, (12, 20)),
+        (bl.exact, "3 non-zeros, linear", sparse, {"gamma": 2, "nonzeros": 3}, (60, 600)),
+        (bl.interpolate, "Curie-Weiss", uniform, cold, (10**3, 10**4, 10**6)),
+        (bl.interpolate, "normal fields", random, cold, (100, 1000)),
+        (bl.interpolate, "Wigner", bl.SpikedWigner(signs), strong, (8, 20)),
+        (bl.interpolate, "linear channel", bl.GLM(signs, linear), square, (8, 16)),
+        (bl.interpolate, "ReLU channel", bl.GLM(signs, channels.ReLU(0.5)), square, (6, 9)),
+        (bl.interpolate, "logistic channel", bl.GLM(signs, channels.Logistic(2)), square, (6,)),
+    ]
+
+
+def measure_call(function: Callable, name: str, model: object, options: dict, n: int) -> dict:
+    """One call with its default number of instances; following the memory adds a little to the time."""
+    tracemalloc.start()
+    started, result = time.process_time(), function(model, n, rng=0, progress=False, **options)
+    seconds, peak = time.process_time() - started, tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return {
+        "call": f"`{function.__name__}`, {name}",
+        "n": f"{n:,}",
+        "instances": result.instances or "none",
+        "CPU seconds": f"{seconds:.2f}",
+        "peak MB": round(peak / 1e6),
+    }
+
+
+def print_table(rows: list[dict]) -> None:
+    for cells in (rows[0], ["---"] * len(rows[0]), *map(dict.values, rows)):
+        print("|", " | ".join(map(str, cells)), "|")
+    print(flush=True)
+
+
 def main() -> None:
     cases = [
         *(product_case(SIGNS, n, snr=2) for n in (12, 16, 20, 24)),
@@ -153,11 +196,14 @@ def main() -> None:
         *(support_case(n, nonzeros, 1.0) for n, nonzeros in ((40, 5), (100, 4), (30, 8))),
         support_case(100, 4, 0.01),
     ]
-    rows = [measure(*case) for case in cases]
-    print(format_table({name: [row[name] for row in rows] for name in rows[0]}))
-    sizes = (28, 30, 32)
-    peaks = [round(peak_megabytes(product_case(SIGNS, n, snr=2)[2]), 1) for n in sizes]
-    print(format_table({"Wigner n": sizes, "peak MB": peaks}))
+    print_table([measure(*case) for case in cases])
+    print_table(
+        [
+            {"Wigner, n": n, "peak MB": round(peak_megabytes(product_case(SIGNS, n, snr=2)[2]))}
+            for n in (28, 32)
+        ]
+    )
+    print_table([measure_call(*call, n) for *call, sizes in public_calls() for n in sizes])
 
 
 if __name__ == "__main__":

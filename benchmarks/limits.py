@@ -41,6 +41,7 @@ CHANNELS = {
 ACTIVATIONS = {
     "ReLU": lambda z: np.maximum(z, 0),
     "leaky ReLU": lambda z: np.maximum(z, 0.1 * z),
+    "hard tanh": lambda z: np.clip(z, -1, 1),
     "tanh": np.tanh,
     "softplus": lambda z: np.logaddexp(0, z),
     "GELU": lambda z: z * special.ndtr(z),
@@ -98,8 +99,7 @@ def activations():
 
 def other_models():
     normal, beta = priors.Gaussian, np.linspace(0.1, 5, 200)
-    base = seconds(lambda: curve(lambda: channels.Linear(1e-4)))
-    yield "`GLM`, linear, with a jump", milliseconds(base), "1.0"
+    bases = [seconds(lambda noise=noise: curve(lambda: channels.Linear(noise))) for noise in (0.01, 1e-4)]
     for name, function in {
         "`SpikedWigner`": lambda: bl.SpikedWigner(normal(), 0.1).solve(snr=SNR),
         "`SpikedTensor`, order 3": lambda: bl.SpikedTensor(normal(), 3, 0.1).solve(snr=10 * SNR),
@@ -116,7 +116,7 @@ def other_models():
         "`CurieWeiss`, normal fields": lambda: bl.CurieWeiss(field=normal(0, 0.25)).solve(beta=beta),
     }.items():
         own = seconds(function)
-        yield name, milliseconds(own), f"{own / base:.1f}"
+        yield name, milliseconds(own), *(f"{own / base:.1f}" for base in bases)
 
 
 def sizes():
@@ -141,7 +141,7 @@ def pairs():
 TABLES = {
     "paper": (("channel", "paper's method", "bayeslimits", "times faster", "largest gap"), against_the_paper),
     "activations": (("activation", "noise 0.5", "noise 0.001"), activations),
-    "models": (("model", "time", "times the `GLM`"), other_models),
+    "models": (("model", "time", "over a smooth linear `GLM`", "over one with a jump"), other_models),
     "sizes": (("points", "time", "peak memory"), sizes),
     "pairs": (("ms", *CHANNELS), pairs),
 }

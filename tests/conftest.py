@@ -1,6 +1,7 @@
-import matplotlib
+import os
 
-matplotlib.use("agg")
+# Set before NumPy loads: the tests run in one process a core, and need no screen.
+os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", MPLBACKEND="agg")
 
 
 def pytest_addoption(parser):

@@ -1,4 +1,4 @@
-"""The pictures of the pages on finite sizes and on adaptive interpolation."""
+"""The pictures of the pages on planning, on finite sizes and on adaptive interpolation."""
 
 from pathlib import Path
 
@@ -12,13 +12,17 @@ from bayeslimits.plots.style import axes_or_new
 IMAGES = Path(__file__).parents[1] / "images"
 
 
+def planning() -> None:
+    bl.plan(100, 3, priors.Gaussian(), noise_var=0.1, samples=40, simulate=True, rng=0, n_jobs=1).plot()
+    plt.savefig(IMAGES / "plan-small-study.png", dpi=110)
+
+
 def all_or_nothing() -> None:
-    prior, channel, ax = priors.Constant(), channels.Linear(0.1), axes_or_new(None)
+    model, ax = bl.SublinearGLM(priors.Constant(), channels.Linear(0.1)), axes_or_new(None)
     for n, k, instances in ((8, 1, 4000), (24, 2, 2000), (60, 3, 800), (120, 4, 150)):
-        model = bl.GLM(prior, channel, rho=k / n)
         result = bl.exact(model, n, gamma=np.linspace(0.3, 2.4, 14), nonzeros=k, instances=instances, rng=0)
         result.plot(ax, against="gamma")
-    critical = bl.SublinearGLM(prior, channel).thresholds().information
+    critical = model.thresholds().information
     ax.plot([0.2, critical, critical, 2.5], [1, 1, 0, 0], "k--", linewidth=1, label="limit")
     ax.legend(frameon=False)
     plt.savefig(IMAGES / "all-or-nothing-finite.png", dpi=110)
@@ -34,5 +38,6 @@ def interpolation() -> None:
 
 
 if __name__ == "__main__":
+    planning()
     all_or_nothing()
     interpolation()

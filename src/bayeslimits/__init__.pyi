@@ -16,6 +16,7 @@ from .studies.plan import plan as plan
 from .studies.sweep import sweep as sweep
 from .theory.curie_weiss import CurieWeiss as CurieWeiss
 from .theory.glm import GLM as GLM
+from .theory.lasso import TunedLasso as TunedLasso
 from .theory.spiked import SpikedTensor as SpikedTensor
 from .theory.spiked import SpikedWigner as SpikedWigner
 from .theory.sublinear import SublinearGLM as SublinearGLM

@@ -38,6 +38,15 @@ def test_the_curved_route_imitates_relu(noise_var):
     assert_allclose(table(barely_curved, 1e-12), table(channels.ReLU(noise_var), 1e-12), 1e-6, 1e-13)
 
 
+@pytest.mark.parametrize("noise_var", [0, 1e-9, 0.3])
+@pytest.mark.parametrize("step", [0, 1e-5])
+def test_a_kink_is_told_from_a_tiny_jump(step, noise_var):
+    channel = Activation(
+        lambda z: 0.46 * z + 0.089453 * np.abs(z + 0.4140048582) + step * (z > -0.4140048582), noise_var
+    )
+    assert channel.geometry(1.0).jumps == bool(step)
+
+
 def test_randomness_imitates_probit():
     random = Activation(lambda z, a: np.sign(z + a), 0, randomness=priors.Gaussian(0.3, 0.25))
     assert_allclose(table(random, 1e-12), table(channels.Probit(0.25, 0.3), 1e-12), 1e-6, 1e-13)
@@ -70,6 +79,13 @@ def test_a_random_sign_flip_matches_the_definitions(function):
     assert_allclose(channel.summary(0.7, 0.3), expected, rtol=1e-7)
 
 
+def test_a_fast_growing_activation_keeps_its_tail():
+    error = np.array([1e-30, 0.5])
+    summary = Activation(np.exp, 100).summary(1 - error, error)
+    assert summary.precision[0] == pytest.approx(np.e**2 / 100, rel=1e-7)
+    assert summary.generalization_error[1] - 100 == pytest.approx(np.e**2 - np.e**1.5, rel=1e-7)
+
+
 @pytest.mark.parametrize("power", [1e-6, 1e6])
 @pytest.mark.parametrize("phi", [np.tanh, np.square])
 def test_units_do_not_matter(phi, power):
@@ -93,6 +109,7 @@ def test_without_noise_a_monotone_activation_is_as_good_as_a_line():
     [
         ("NumPy arrays", lambda z: max(z, 0), 0.1),
         ("each entry alone", lambda z: z - z.mean(), 0.1),
+        ("grows too fast", lambda z: np.exp(3 * z), 0.1),
         ("not finite", np.log, 0.1),
         ("double precision", lambda z: np.tanh(z.astype(np.float32)), 0.1),
         ("noise_var must be positive", np.sin, 0),

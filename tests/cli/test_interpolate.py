@@ -51,6 +51,8 @@ def test_own_paths(arguments, end, capsys):
         ("--n 10 --beta 2", "--model curie-weiss"),
         ("--model curie-weiss --beta 2", "--n"),
         (f"{SPINS} --path straight", "--path must be"),
+        (f"{SPINS} --path 1e300", "must be at most"),
+        ("--model curie-weiss --n 10", "needs --beta"),
         (f"{SPINS} --path 1 --slopes 1,2", "not both"),
         (f"{SPINS} --plot path.doc", "must end in"),
     ],

@@ -231,6 +231,12 @@ def test_the_all_or_nothing_jump_sharpens():
     assert drops[1] > drops[0] + 0.1
 
 
+def test_a_sublinear_model_takes_its_sparsity_from_the_size():
+    parts, options = (SIGNS, channels.Linear(0.5)), {"gamma": 2, "nonzeros": 2, "instances": 20, "rng": 0}
+    expected = bl.exact(bl.GLM(*parts, rho=0.1), 20, **options)
+    assert bl.exact(bl.SublinearGLM(*parts), 20, **options).mmse == expected.mmse
+
+
 def test_arrays_keep_their_shape_and_match_single_calls():
     model = bl.GLM(SIGNS, channels.Linear(0.5), rho=0.5)
     result = bl.exact(model, 4, alpha=[[1.0, 0.5], [0.55, 2]], instances=50, rng=3)
@@ -256,7 +262,7 @@ def test_arrays_keep_their_shape_and_match_single_calls():
         (bl.GLM(SIGNS, channels.Linear(1)), 4, {"gamma": 1}, "gamma"),
         (bl.GLM(SIGNS, channels.Linear(1)), 4, {"alpha": 1, "samples": 4}, "exactly one of"),
         (bl.SpikedWigner(priors.Gaussian()), 4, {"snr": 1}, "finitely many values"),
-        (bl.SpikedWigner(SIGNS), 4, {"beta": 1}, "takes snr; got beta"),
+        (bl.SpikedWigner(SIGNS), 4, {"beta": 1}, "needs snr; got beta"),
         (bl.SpikedWigner(SIGNS), 4, {"snr": 1, "instances": 1}, "instances"),
         (bl.CurieWeiss(), 10**8, {"beta": 1}, "limit"),
         (bl.CurieWeiss(), 2.5, {"beta": 1}, "n must be a whole number"),

@@ -60,6 +60,14 @@ def test_two_valued_fields_order_where_the_free_energy_says(strength):
         assert thresholds.weak == pytest.approx(np.cosh(thresholds.weak * strength) ** 2, rel=1e-9)
 
 
+@pytest.mark.parametrize("side", [1, -1])
+def test_a_lopsided_field_of_mean_zero_keeps_its_sign_when_cold(side):
+    model = bl.CurieWeiss(4, priors.Discrete([-side, 2 * side], [2 / 3, 1 / 3]))
+    # Against m = -side the field of 2 leaves a gap of 2; against m = +side that of 1 leaves a gap of 3.
+    assert_allclose(model.solve(beta=np.geomspace(5, 1e4, 40)).magnetization, -side, atol=1e-6)
+    assert model.thresholds().spinodal < 1
+
+
 @pytest.mark.parametrize("field", [0.15, priors.Gaussian(0.1, 0.2)])
 def test_the_variational_forms_agree(field):
     model = bl.CurieWeiss(0.8, field)

@@ -155,6 +155,11 @@ class Activation(AdditiveChannel):
             return Quantizer(
                 [s.upper for s in segments[:-1]], [s.intercept for s in segments], self.noise_var
             )
+        # Closed forms cost more with every segment, and quadrature with the outcome's range over the noise.
+        span = np.ptp([profile.function(np.linspace(-reach, reach, 257)) for _, profile in profiles])
+        central = all(profile.extent(reach / 28) < 9 for _, profile in profiles)
+        if central and len(segments) > 2 and span < 1000 * (len(segments) - 1) * np.sqrt(self.noise_var):
+            return CurvedChannel(self, profiles)
         return LineChannel.of(segments, self.noise_var)
 
     def evidence(self, y: ArrayLike, mean: ArrayLike, variance: ArrayLike) -> Evidence:

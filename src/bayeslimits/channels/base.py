@@ -144,7 +144,9 @@ class Channel(Immutable):
             :, None
         ]
         jumps = has_jump(lambda z: np.exp(self.log_likelihood(y, z)), profile.breaks, profile.reach)
-        return Geometry(*profile.landmarks, jumps=jumps, mirrored=self.is_even)
+        return Geometry(
+            *profile.landmarks, jumps=jumps, mirrored=self.is_even, extent=profile.extent(np.sqrt(power))
+        )
 
     def evidence(self, y: ArrayLike, mean: ArrayLike, variance: ArrayLike) -> Evidence:
         """The density of ``y`` when z is normal with this mean and variance; broadcasts."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
@@ -10,8 +11,8 @@ from numpy.typing import ArrayLike
 from bayeslimits.channels.additive import AdditiveChannel, Segment
 from bayeslimits.channels.base import Channel, Evidence
 from bayeslimits.channels.lines import LineChannel
-from bayeslimits.channels.outcome_grid import WIDEST_RANGE, OutcomeGrid
-from bayeslimits.channels.output_curve import Geometry, OutputCurve, TabulatedOutputCurve
+from bayeslimits.channels.outcome_grid import OutcomeGrid
+from bayeslimits.channels.output_curve import Geometry
 from bayeslimits.channels.profile import Profile
 from bayeslimits.numerics import Floats, Indices
 from bayeslimits.numerics.breaks import has_jump
@@ -47,6 +48,7 @@ class _Profiled(AdditiveChannel):
             np.square(np.gradient(values, z, axis=1)).mean(axis=0) @ np.exp(-(z**2) / 2 / power) / 80
         )
         resolution = np.sqrt(self.noise_var) / slope if self.noise_var and slope else np.inf
+        finest = 1e-7 * np.sqrt(power) * any(profile.has_cusp for profile in profiles) * bool(self.noise_var)
         landmarks, widths = np.hstack([profile.landmarks for profile in profiles])
         # Near a turning point, or where two branches cross, two values of z give the same outcome.
         swaps = np.abs(np.diff(values.argsort(axis=0), axis=1)).max(axis=0) > 0
@@ -58,10 +60,12 @@ class _Profiled(AdditiveChannel):
         return Geometry(
             np.append(landmarks, alike),
             np.append(widths, 0 * alike),
-            resolution,
+            finest or resolution,
             jumps=any(has_jump(p.function, p.breaks, p.reach) for p in profiles) and self._law_jumps(),
             exact=not self.noise_var,
             mirrored=bool(odd or self._source.is_even),
+            extent=max(profile.extent(np.sqrt(power)) for profile in profiles),
+            finest=finest,
         )
 
     def _crossings(self, z: Floats, swaps: Floats) -> Floats:
@@ -89,16 +93,9 @@ class _Profiled(AdditiveChannel):
 class CurvedChannel(_Profiled):
     """Given y, only the z whose image is within a few noise deviations of y count: one window a stretch."""
 
-    def __init__(
-        self, source: AdditiveChannel, profiles: list[tuple[float, Profile]], grid: OutcomeGrid | None = None
-    ) -> None:
-        super().__init__(source, profiles)
-        self._grid = grid
-
-    def _output_curve(self, power: float) -> OutputCurve:
-        grid = OutcomeGrid(self._profiles, self.noise_var, 7.5 * np.sqrt(power))
-        channel = CurvedChannel(self._source, self._profiles, grid if grid.range < WIDEST_RANGE else None)
-        return TabulatedOutputCurve(channel, power)
+    @cached_property
+    def _grid(self) -> OutcomeGrid:
+        return OutcomeGrid(self._profiles, self.noise_var)
 
     def _moments(
         self, y: Floats, mean: Floats, deviation: Floats, radius: float, floor: Floats | None
@@ -150,8 +147,13 @@ class CurvedChannel(_Profiled):
         return Evidence.from_moments(mass, first, second, variance)
 
     def fisher_information(self, mean: Floats, variance: Floats) -> Floats:
-        if self._grid is not None:
-            return self._grid.fisher_information(mean, variance)
+        information, narrow = np.empty(len(mean)), self._grid.suits(mean, variance)
+        for rows, route in ((narrow, self._grid.fisher_information), (~narrow, self._nested_information)):
+            if rows.any():
+                information[rows] = route(mean[rows], variance[rows])
+        return information
+
+    def _nested_information(self, mean: Floats, variance: Floats) -> Floats:
         deviation, noise = np.sqrt(variance), np.sqrt(self.noise_var)
         edges, spread = self._outcome_edges_and_spread(mean, deviation)
         # Far below its typical size, the density need not be known to many digits.
@@ -186,6 +188,7 @@ class CurvedChannel(_Profiled):
             saturated = np.where(steps[:, [0, 3]] < 0.3 * steps[:, [1, 2]], image[:, [0, 4]], np.nan)
             curved = np.abs(np.diff(image, 2, axis=1)[:, 1:2]) > 2 * noise
             edges += [image[:, 2:3], np.where(curved, image[:, [1, 3]], np.nan)]
+            edges.append(self._graded(profile, mean, reach, np.ptp(image, axis=1).max()))
             edges += [np.hstack([corners[-1], saturated]) + side * noise for side in (-3, 3)]
         every = np.hstack(images + corners)
         lowest = np.nanmin(every, axis=1, keepdims=True) - _OUTCOME_RANGE * noise
@@ -198,6 +201,16 @@ class CurvedChannel(_Profiled):
         crowded = np.diff(np.floor((inner - lowest) / (4 * noise)), axis=1, prepend=-1.0) == 0
         spread = np.max([np.ptp(image[:, 1:4], axis=1) for image in images], axis=0) / (0.8 * _WINDOW)
         return merged(lowest, np.where(crowded, np.nan, inner), highest), spread
+
+    def _graded(self, profile: Profile, mean: Floats, reach: Floats, span: float) -> Floats:
+        """Edges that close in on the outcomes at turning points, where the density has a blurred pole."""
+        places, noise = profile.turning_points, np.sqrt(self.noise_var)
+        near = np.abs(places - mean[:, None]) < reach
+        if not near.any():
+            return np.empty((len(mean), 0))
+        steps = noise * 8.0 ** np.arange(1, np.log(span / noise + 1) / np.log(8))
+        poles = np.where(near, profile.function(places), np.nan)[:, near.any(axis=0), None]
+        return (poles + np.append(steps, -steps)).reshape(len(mean), -1)
 
 
 class NoiselessCurvedChannel(_Profiled):

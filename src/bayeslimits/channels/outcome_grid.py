@@ -7,49 +7,56 @@ outcome's range in noise deviations.
 
 from __future__ import annotations
 
-from functools import cached_property
-
 import numpy as np
 
 from bayeslimits.channels.profile import Profile
-from bayeslimits.numerics import Floats, Indices
+from bayeslimits.numerics import Floats, Indices, Mask
 from bayeslimits.numerics.quadrature import NODES, PROJECTION, WEIGHTS, halve, lattice
 
-#: The widest range of the outcome, in noise deviations, for which the grid pays.
-WIDEST_RANGE = 8000
+# In noise deviations. Past this range of the outcome, nested quadrature is quicker.
+_WIDEST_RANGE = 600
 _RADIUS = 7.0
-_CELLS_PER_CHUNK = 1_500_000
+_CELLS_PER_CHUNK = 600_000
+
+
+def _chunks(rows: Indices, ranges: Floats) -> list[Indices]:
+    """Runs of ``rows`` that have few enough cells between them."""
+    if len(rows) == 1 or len(rows) * np.ptp(ranges[:, rows]) < _CELLS_PER_CHUNK:
+        return [rows]
+    return [chunk for half in np.array_split(rows, 2) for chunk in _chunks(half, ranges)]
 
 
 class OutcomeGrid:
-    """For z within ``bound``; beyond it the activation is held constant."""
+    """Beyond the profiles' reach, the activation is held constant."""
 
-    def __init__(self, profiles: list[tuple[float, Profile]], noise_var: float, bound: float) -> None:
-        self._profiles, self._noise, self._bound = profiles, np.sqrt(noise_var), bound
-        values = self._outcomes(
-            np.concatenate([np.linspace(-bound, bound, 4096), *(p.corners for _, p in profiles)])
-        )
-        self._lowest = values.min() - _RADIUS - 1
-        #: In noise deviations.
-        self.range = values.max() + _RADIUS + 1 - self._lowest
+    def __init__(self, profiles: list[tuple[float, Profile]], noise_var: float) -> None:
+        self._profiles, self._noise, self._bound = profiles, np.sqrt(noise_var), profiles[0][1].reach
+
+    def suits(self, mean: Floats, variance: Floats) -> Mask:
+        """Which normal laws of z give the outcome a narrow enough range."""
+        return np.ptp(self._ranges(mean, np.sqrt(variance)), axis=0) < _WIDEST_RANGE
+
+    def _ranges(self, mean: Floats, deviation: Floats) -> Floats:
+        """Roughly the least and the greatest outcome of each normal law."""
+        values = self._outcomes(mean + deviation * np.linspace(-_RADIUS, _RADIUS, 8)[:, None])
+        return np.array([values.min(axis=(0, 1)) - _RADIUS, values.max(axis=(0, 1)) + _RADIUS])
 
     def _outcomes(self, z: Floats) -> Floats:
         """Each branch's noiseless outcome, in noise deviations."""
         held = np.clip(z, -self._bound, self._bound)
         return np.array([profile.function(held) for _, profile in self._profiles]) / self._noise
 
-    @cached_property
-    def _edges(self) -> Floats:
-        """Edges between which one Gauss rule resolves the likelihood."""
-        edges = np.unique(
-            np.clip(np.concatenate([p.edges for _, p in self._profiles]), -self._bound, self._bound)
-        )
+    def _edges(self, lattice_edges: Floats) -> Floats:
+        """Edges between which one Gauss rule resolves the likelihood, wherever these rows of edges reach."""
+        edges = np.unique(np.concatenate([profile.edges for _, profile in self._profiles]))
+        starts, ends = np.sort(lattice_edges[:, 0]), np.sort(lattice_edges[:, -1])
         lower, upper, kept = edges[:-1], edges[1:], [edges]
         while len(lower):
             values = self._outcomes((lower + upper)[:, None] / 2 + (upper - lower)[:, None] / 2 * NODES)
             steep = np.abs(np.diff(values) / np.diff(NODES)).max(axis=(0, 2)) > 3.5
             bent = np.abs(values @ PROJECTION[:, 1:3]).max(axis=(0, 2)) > 1e-6
-            split = (steep | bent) & (upper - lower > 1e-9 * self._bound)
+            reached = starts.searchsorted(upper) > ends.searchsorted(lower)
+            split = (steep | bent) & reached & (upper - lower > 1e-13 * self._bound)
             lower, upper = halve(lower[split], upper[split])
             kept.append(lower)
         return np.unique(np.concatenate(kept))
@@ -60,27 +67,33 @@ class OutcomeGrid:
         information = np.empty(len(mean))
         # Neighbours in this order share the most panels.
         pending = np.lexsort((mean, np.round(np.log2(deviation))))
+        own = lattice(mean[:, None], deviation[:, None], _RADIUS, spacing=4.0)
+        shared = self._edges(own)
         while len(pending) and step > 0.05:
-            chunks = np.array_split(pending, int(len(pending) * self.range / step / _CELLS_PER_CHUNK) + 1)
-            even, odd = np.hstack([self._half_sums(mean[rows], deviation[rows], step) for rows in chunks])
-            information[pending] = even + odd
-            # The whole grid's error is about the square of the difference between its two halves.
-            allowed = 3e-5 * np.sqrt((even + odd) * (even + odd + np.median(information)))
-            pending, step = pending[np.abs(even - odd) > allowed], step / 2
+            chunks = _chunks(pending, self._ranges(mean, deviation) / step)
+            thirds = np.hstack(
+                [self._partial_sums(mean[r], deviation[r], _panels(own[r], shared), step) for r in chunks]
+            )
+            information[pending] = total = thirds.sum(axis=0)
+            # The whole grid's error is about the cube of the scatter among its three interleaved parts.
+            allowed = 1e-4 * np.sqrt(total * (total + np.median(information)))
+            pending, step = pending[np.ptp(thirds, axis=0) > allowed], step / 2
         return information / variance
 
-    def _half_sums(self, mean: Floats, deviation: Floats, step: float) -> Floats:
-        """The variance times the information, from the even and from the odd points of the grid."""
-        row, lower, upper = self._panels(mean, deviation)
+    def _partial_sums(
+        self, mean: Floats, deviation: Floats, panels: tuple[Indices, Floats, Floats], step: float
+    ) -> Floats:
+        """The variance times the information, as three sums over every third point of the grid."""
+        row, lower, upper = panels
         starts = np.flatnonzero(np.append(True, (np.diff(lower) != 0) | (np.diff(upper) != 0)))
         half = (upper - lower)[starts, None] / 2
         offsets = half * (1 + NODES)
-        outcomes = self._outcomes(lower[starts, None] + offsets) - self._lowest
-        first = np.maximum((outcomes.min(axis=2) - _RADIUS) / step, 0).astype(int)
+        outcomes = self._outcomes(lower[starts, None] + offsets)
+        outcomes -= outcomes.min() - _RADIUS
+        first = ((outcomes.min(axis=2) - _RADIUS) / step).astype(int)
         last = ((outcomes.max(axis=2) + _RADIUS) / step).astype(int) + 2
-        origin = first.min() // 2 * 2
         grid = np.arange(last.max()) * step
-        sums = np.zeros((len(mean), 2, len(grid) - origin))
+        sums = np.zeros((len(mean), 2, len(grid)))
         for panel, (rows, left) in enumerate(zip(np.split(row, starts[1:]), lower[starts], strict=True)):
             spread = deviation[rows, None]
             standard = (offsets[panel] + (left - mean[rows, None])) / spread
@@ -90,22 +103,20 @@ class OutcomeGrid:
                 self._profiles, outcomes[:, panel], first[:, panel], last[:, panel], strict=True
             ):
                 likelihood = np.exp(np.log(weight) - 0.5 * np.square(grid[a:b] - values[:, None]))
-                sums[rows, :, a - origin : b - origin] += (both @ likelihood).reshape(len(rows), 2, -1)
+                sums[rows, :, a:b] += (both @ likelihood).reshape(len(rows), 2, -1)
         terms = np.square(sums[:, 1]) / (sums[:, 0] + 1e-200)
-        return np.array([terms[:, ::2].sum(axis=1), terms[:, 1::2].sum(axis=1)]) * (step / (2 * np.pi))
+        return np.array([terms[:, phase::3].sum(axis=1) for phase in range(3)]) * (step / (2 * np.pi))
 
-    def _panels(self, mean: Floats, deviation: Floats) -> tuple[Indices, Floats, Floats]:
-        """Every panel that each normal law reaches: its row and its two ends, with equal panels adjacent."""
-        own = lattice(mean[:, None], deviation[:, None], _RADIUS, spacing=4.0)
-        first, last = self._edges.searchsorted(own[:, 0]), self._edges.searchsorted(own[:, -1])
-        counts = last - first
-        shared = np.arange(counts.sum()) + np.repeat(first - np.cumsum(counts) + counts, counts)
-        rows = np.append(
-            np.repeat(np.arange(len(mean)), own.shape[1]), np.repeat(np.arange(len(mean)), counts)
-        )
-        edges = np.append(own, self._edges[shared])
-        order = np.lexsort((edges, rows))
-        rows, edges = rows[order], edges[order]
-        panel = np.flatnonzero((rows[1:] == rows[:-1]) & (edges[1:] > edges[:-1]))
-        panel = panel[np.lexsort((edges[panel + 1], edges[panel]))]
-        return rows[panel], edges[panel], edges[panel + 1]
+
+def _panels(own: Floats, shared: Floats) -> tuple[Indices, Floats, Floats]:
+    """Each row's ``own`` panels cut at the ``shared`` edges: their rows and ends, equal panels adjacent."""
+    first, last = shared.searchsorted(own[:, 0]), shared.searchsorted(own[:, -1])
+    counts, every = last - first, np.arange(len(own))
+    inside = np.arange(counts.sum()) + np.repeat(first - np.cumsum(counts) + counts, counts)
+    rows = np.append(np.repeat(every, own.shape[1]), np.repeat(every, counts))
+    edges = np.append(own, shared[inside])
+    order = np.lexsort((edges, rows))
+    rows, edges = rows[order], edges[order]
+    panel = np.flatnonzero((rows[1:] == rows[:-1]) & (edges[1:] > edges[:-1]))
+    panel = panel[np.lexsort((edges[panel + 1], edges[panel]))]
+    return rows[panel], edges[panel], edges[panel + 1]

@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 
 #: Stands for ln 0 where a finite number is needed; its exponential is 0 even when halved many times.
 LOG_ZERO = -1e5
+# In deviations of z. Quadrature over a user's function would cut off what matters beyond this.
+_FARTHEST = 10.3
 
 
 class Geometry(NamedTuple):
@@ -36,6 +38,10 @@ class Geometry(NamedTuple):
     exact: bool = False
     #: Whether z and -z are equally informative.
     mirrored: bool = False
+    #: How many deviations out z still matters, if the landmarks do not show it.
+    extent: float = 0.0
+    #: At a cusp the precision has no limit as the error vanishes, so errors in z below this count as this.
+    finest: float = 0.0
 
 
 class OutputCurve(ABC):
@@ -76,6 +82,11 @@ class TabulatedOutputCurve(OutputCurve):
     def __init__(self, channel: Channel, power: float) -> None:
         self._channel, self._power = channel, power
         self._geometry = geometry = channel.geometry(power)
+        if geometry.extent > _FARTHEST:
+            raise AccuracyError(
+                f"{channel!r} changes mostly where z is rare, for a signal of second moment {power:g}: "
+                "it grows too fast, or is flat for many deviations around zero"
+            )
         self.exact, self.tolerance = geometry.exact, channel.tolerance
         self._divergence = 2 if geometry.exact else int(geometry.jumps)
         self._knee = min(geometry.resolution / np.sqrt(power), 1.0)
@@ -118,10 +129,15 @@ class TabulatedOutputCurve(OutputCurve):
         widths = np.sqrt((spread[:, None] ** 2 + blur) / (1 + blur))
         radius, spacing = (8.5, 4.25) if self._channel.tolerance < 1e-9 else (6.5, 3.25)
         bulk = np.arange(-radius, radius + 1, spacing)
+        if geometry.extent > radius:
+            bulk[[0, -1]] = -geometry.extent, geometry.extent
         edges = merged(bulk, lattice(centres, widths, radius, spacing))
         if geometry.mirrored:
             edges = np.maximum(edges, 0.0)
         return integrate(integrand, edges, self._channel.tolerance)[0] * (2 if geometry.mirrored else 1)
+
+    def _floored(self, spread: Floats) -> Floats:
+        return np.hypot(spread, self._geometry.finest / np.sqrt(self._power))
 
     def _order_of_vanishing(self) -> int | None:
         """The power of q with which r vanishes; ``None`` if the outcome says nothing about z at all."""
@@ -142,7 +158,7 @@ class TabulatedOutputCurve(OutputCurve):
         position = root**2
         gap = -(1 + self._knee) * np.expm1(-position)
         spread = self._knee * np.expm1(np.log1p(1 / self._knee) - position)
-        known = gap * (2 - gap)
+        known, spread = gap * (2 - gap), self._floored(spread)
         precision = self._average(self._channel.fisher_information, known, spread) * self._power
         return [np.log(precision * spread**self._divergence / known ** (self._vanishing or 0))]
 
@@ -191,13 +207,12 @@ class TabulatedOutputCurve(OutputCurve):
         power = 0 if random else 2 - geometry.jumps
 
         def reduced(spread: Floats) -> list[Floats]:
-            variance = self._average(
-                partial(channel.predictive_variance, places=places), 1 - spread**2, spread
-            )
+            known, spread = 1 - spread**2, self._floored(spread)
+            variance = self._average(partial(channel.predictive_variance, places=places), known, spread)
             return [np.log(np.maximum(variance / spread**power, 1e-280))]
 
         edges = np.append(0.0, np.geomspace(self._knee, 1, int(-np.log(self._knee) / 1.5) + 2))
-        edges = edges if random or geometry.jumps else edges[[0, -1]]
+        edges = edges if random or geometry.jumps or geometry.finest else edges[[0, -1]]
         return power, Piecewise.fit(reduced, edges, 100 * channel.tolerance, size=self._size, max_pieces=120)
 
     def generalization_error(self, log_error: Floats) -> Floats:

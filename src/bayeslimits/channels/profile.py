@@ -69,12 +69,28 @@ class Profile:
             elif lines and slope != lines[-1][2]:
                 # A kink is located far better by where its lines meet.
                 meeting = (intercept - lines[-1][3]) / (lines[-1][2] - slope) + 0.0
-                if abs(meeting - lower) < 1e-8 * self.reach:
+                if self._is_kink(meeting, lower, (slope, intercept), lines[-1][2:]):
                     lower, lines[-1] = meeting, (lines[-1][0], meeting, *lines[-1][2:])
             lines.append(
                 (lower if lines else -np.inf, upper if upper < self.reach else np.inf, slope, intercept)
             )
         return lines
+
+    def _is_kink(self, meeting: float, found: float, right: Sequence[float], left: Sequence[float]) -> bool:
+        """Whether the function changes lines where they meet, rather than by a jump where it was found to."""
+        if not 1e-10 * self.reach < abs(meeting - found) < 1e-3 * self.reach:
+            return abs(meeting - found) <= 1e-10 * self.reach
+        between = np.array([(meeting + found) / 2])
+        misses = [abs(np.polyval(line, between) - self.function(between))[0] for line in (left, right)]
+        return bool((misses[0] < misses[1]) == (meeting > found))
+
+    def extent(self, deviation: float) -> float:
+        """How many deviations out a centred normal z still matters: more if the function grows fast there."""
+        standard = np.linspace(-13.5, 13.5, 217)
+        changes = np.diff(self.function(deviation * standard))
+        distance = np.abs(standard[1:] + standard[:-1]) / 2
+        weights = np.square(changes / (np.abs(changes).max() + 1e-300)) * np.exp(-(distance**2) / 2)
+        return float(distance[weights > 1e-9 * weights.sum()].max(initial=0))
 
     @cached_property
     def turning_points(self) -> Floats:
@@ -93,6 +109,21 @@ class Profile:
             extremes, step = nearby[np.arange(len(turns)), heights.argmin(axis=1)], step / 8
         apart = np.abs(extremes[:, None] - np.append(self.breaks, self._ends)).min(axis=1) > 1e-7 * self.reach
         return np.array([roundest(extreme, 2e-9 * self.reach) for extreme in extremes[apart]])
+
+    @cached_property
+    def _cusps(self) -> Floats:
+        """The breaks beside which the slope grows without bound."""
+        if not len(self.breaks):
+            return self.breaks
+        steps = self.reach * np.array([[1e-6, 2e-6], [1e-8, 2e-8]]) * np.array([-1, 1])[:, None, None]
+        values = self.function(self.breaks[:, None, None, None] + steps)
+        far, near = np.abs(np.diff(values)[..., 0]).transpose(2, 0, 1)
+        return self.breaks[((near > 0.013 * far) & (near > 1e-12 * np.abs(values).max())).any(axis=1)]
+
+    @property
+    def has_cusp(self) -> bool:
+        """Whether the slope is unbounded, as that of a root is at zero."""
+        return len(self._cusps) > 0
 
     @cached_property
     def corners(self) -> Floats:
@@ -120,7 +151,7 @@ class Profile:
             1e-6,
             scale=lambda _, largest: np.maximum(largest, size),
             closed=True,
-            narrowest=1e-9 * self.reach,
+            narrowest=1e-13 * self.reach,
         ).edges
 
     @cached_property
@@ -133,7 +164,9 @@ class Profile:
         """Places where the function changes fast, and the width of each change (zero at a break)."""
         widths = np.diff(self.edges)[self._narrow]
         centres = self.edges[:-1][self._narrow] + widths / 2
-        return np.append(self.breaks, centres), np.append(np.zeros(len(self.breaks)), widths / 8)
+        # The pieces that close in on a cusp say no more than the cusp does.
+        own = np.abs(centres[:, None] - self._cusps).min(axis=1, initial=np.inf) > 4 * widths
+        return np.append(self.breaks, centres[own]), np.append(np.zeros(len(self.breaks)), widths[own] / 8)
 
     @cached_property
     def _stretches(self) -> list[tuple[Floats, Floats]]:

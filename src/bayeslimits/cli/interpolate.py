@@ -90,13 +90,13 @@ def interpolate(
         result = bayeslimits.interpolate(
             model, size, rng=whole_number("--seed", seed, at_least=0), **settings
         )
+    if plot is not None:
+        save_plot(result, plot)
     if json:
         given = {name: value for name, value in controls.items() if value is not None}
         print_json({"model": repr(model), **given, "status": result.status, **vars(result)})
     else:
         print(f"{model!r}\n{result!r}")
-    if plot is not None:
-        save_plot(result, plot)
 
 
 def _size(n: float | None, options: ModelOptions) -> int:

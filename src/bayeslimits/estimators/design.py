@@ -144,11 +144,12 @@ def _standardize_dense(matrix: NDArray[Any]) -> Design:
     summary = np.empty((features, 3))
     steps = np.ones(features)
     for part in chunks(features, samples):
-        block = np.array(matrix[:, part].T, dtype=float, order="C")
+        # Gathered first: transposing straight from long rows touches a new page for every entry.
+        block = np.array(matrix[:, part].copy(order="K").T, dtype=float, order="C")
         _standardize_rows(block, summary[part])
         if is_compact:
             steps[part] = np.maximum(summary[part, 2], 1) / np.iinfo(np.int16).max
-            block /= steps[part, None]
+            block *= 1 / steps[part, None]
             np.rint(block, out=block)
         values[part] = block
     centres, scales, peaks = summary.T.copy()

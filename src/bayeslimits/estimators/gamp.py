@@ -61,7 +61,7 @@ def step(
     entry_variance: float = 1.0,
     damping: float = 0.0,
 ) -> State:
-    """One iteration, which keeps the share ``damping`` of the old means and variances."""
+    """One iteration, which keeps the share ``damping`` of the old state."""
     spread = entry_variance * float(np.sum(state.variance))
     evidence = denoise_output(design.matvec(state.mean) - spread * state.score, spread)
     precision = entry_variance * float(np.mean(evidence.curvature)) * state.score.size
@@ -70,4 +70,6 @@ def step(
     kept = damping if state.precision else 0.0
     mean = kept * state.mean + (1 - kept) * posterior.mean
     variance = kept * state.variance + (1 - kept) * posterior.variance
-    return State(mean, variance, evidence.score, field, precision)
+    # The Onsager correction must remember each past score as much as the damped mean does.
+    renewed = (1 - kept) * float(np.sum(posterior.variance) / np.sum(variance)) if kept else 1.0
+    return State(mean, variance, state.score + renewed * (evidence.score - state.score), field, precision)

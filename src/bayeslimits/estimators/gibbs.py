@@ -18,15 +18,17 @@ from .sampler import Draw, Sampler
 from .twins import Twins, find_twins
 
 DEFAULT_ITERATIONS = 6000
-_LEAST_ITERATIONS = 300
+_LEAST_ITERATIONS = 150
 _WARM_UP_SHARE = 0.25
 _MOST_DRAWS_PER_BATCH = 80
 # Bounds on the Monte Carlo error of an inclusion probability: the aim for a cheap chain, the aim for a
 # costly one, and the error past which a chain that has run out of iterations has not converged.
 _FINE_ERROR, _COARSE_ERROR, _TOLERABLE_ERROR = 0.01, 0.04, 0.08
 _CHEAP_EFFORT = 6e8
-# An error of 0.04 then stands for 0.16 posterior deviations, which adds 2.6% to the squared error.
-_MEAN_WEIGHT = 0.25
+_PATIENCE = 800
+# An error of 0.04 then stands for 0.2 posterior deviations, which adds 4% to the squared error.
+_MEAN_WEIGHT = 0.2
+_NEGLIGIBLE_ERROR_OF_MEANS = 0.15
 
 
 class Batch(NamedTuple):
@@ -52,21 +54,26 @@ def fit_gibbs(
     batches: list[Batch] = []
     done, next_focus, error = 0, 0, math.inf
     while done < limit:
-        length = min(max(done // 12, 16 if done else 4), limit - done)
+        length = min(max(done // 12, 12 if done else 4), limit - done)
         batches.append(_run_batch(sampler, done, length, advance))
         done += length
         batches = [batch for batch in batches[:-1] if batch.start >= _WARM_UP_SHARE * done] + batches[-1:]
         if done >= min(_LEAST_ITERATIONS, limit):
             error = _monte_carlo_error(batches)
-            effort = done * (1e6 + entries + 5e4 * batches[-1].inclusion.sum())
-            aim = _FINE_ERROR * effort / _CHEAP_EFFORT
-            if error <= min(max(aim, _FINE_ERROR), _COARSE_ERROR):
+            if error <= _aim(done, entries, batches[-1].inclusion.sum()):
                 break
         if done >= next_focus:
             # Ever more rarely, so that the adaptation does not bias the averages.
             sampler.focus(_average(batches, "inclusion"))
             next_focus = 3 * done
     return _summarize(sampler, twins, batches, done, error <= _TOLERABLE_ERROR, rng)
+
+
+def _aim(iterations: int, entries: int, effects: float) -> float:
+    """The error to settle for. It rises with the work done, counted so that no clock affects the result."""
+    effort = iterations * (3e5 + entries + 2e5 * effects) / _CHEAP_EFFORT
+    ceiling = min(_COARSE_ERROR * math.sqrt(max(iterations / _PATIENCE, 1)), _TOLERABLE_ERROR)
+    return min(_FINE_ERROR * max(effort, 1), ceiling)
 
 
 def _run_batch(sampler: Sampler, start: int, length: int, advance: Callable[[int], None]) -> Batch:
@@ -102,7 +109,8 @@ def _monte_carlo_error(batches: list[Batch]) -> float:
     likely = np.flatnonzero(inclusion > 0.01)
     variances = np.var([batch.inclusion[likely] for batch in batches], axis=0, ddof=1) / len(batches)
     inclusion_error = math.sqrt(variances @ inclusion[likely] / max(inclusion.sum(), 1))
-    return max(inclusion_error, _MEAN_WEIGHT * _error_of_means(batches))
+    of_means = _error_of_means(batches)
+    return max(inclusion_error, _MEAN_WEIGHT * of_means * (of_means > _NEGLIGIBLE_ERROR_OF_MEANS))
 
 
 def _error_of_means(batches: list[Batch]) -> float:
@@ -111,7 +119,8 @@ def _error_of_means(batches: list[Batch]) -> float:
     means, squares = np.stack([batch.moments[:, drawn] for batch in batches], axis=1)
     spread = np.sum(squares.mean(axis=0) - means.mean(axis=0) ** 2)
     between = means.var(axis=0, ddof=1).sum()
-    return math.sqrt(between / (max(spread, between) * len(batches))) if between else 0.0
+    # Against the variance within batches, which vanishes if they are too short to be independent.
+    return math.sqrt(between / (max(spread - between, 0.01 * between) * len(batches))) if between else 0.0
 
 
 def _summarize(

@@ -19,6 +19,7 @@ from bayeslimits.theory.curie_weiss import CurieWeiss
 from bayeslimits.theory.glm import GLM
 from bayeslimits.theory.solutions import Pair
 from bayeslimits.theory.spiked import SpikedTensor, SpikedWigner
+from bayeslimits.theory.sublinear import SublinearGLM
 from bayeslimits.theory.wishart import SpikedWishart
 from bayeslimits.validation import numbers, whole_number
 
@@ -26,7 +27,7 @@ Model = CurieWeiss | SpikedWigner | SpikedWishart | SpikedTensor | GLM
 
 
 def exact(
-    model: Model,
+    model: Model | SublinearGLM,
     n: int,
     *,
     beta: ArrayLike | None = None,
@@ -49,6 +50,7 @@ def exact(
     ----------
     model
         A ``CurieWeiss`` model, or a spiked model or ``GLM`` whose priors have finitely many values.
+        A ``SublinearGLM`` is taken at the sparsity ``nonzeros / n``.
     n
         The number of spins, or of entries in the signal. A problem too large to enumerate is refused at once.
     beta, snr, alpha, gamma, samples
@@ -76,6 +78,8 @@ def exact(
     >>> round(exact(CurieWeiss(field=0.1), n=1000, beta=0.5).free_energy, 9)
     -1.39146072
     """
+    if isinstance(model, SublinearGLM):
+        model = _at_size(model, whole_number("n", n), nonzeros)
     if not isinstance(model, Model):
         raise ValueError(
             f"model must be a CurieWeiss, spiked or GLM object with a finite size, got {model!r}"
@@ -101,6 +105,13 @@ def exact(
     return _result(model, n, grid, columns, experiment.up_to_sign)
 
 
+def _at_size(model: SublinearGLM, n: int, nonzeros: int | None) -> GLM:
+    if nonzeros is None:
+        raise ValueError("a SublinearGLM has no sparsity of its own, so it needs nonzeros")
+    rho = whole_number("nonzeros", nonzeros, at_most=n - 1) / n
+    return GLM(model.prior, model.channel, rho, model.side_snr)
+
+
 def _average(
     experiment: Experiment, instances: int | None, rng: np.random.Generator, advance: Callable[[float], None]
 ) -> dict[str, float]:
@@ -118,8 +129,8 @@ def control_of(model: Model, **keywords: Any) -> tuple[str, Any]:
         allowed = ["alpha", "gamma", "samples"]
     given = [name for name, value in keywords.items() if value is not None]
     if len(given) != 1 or given[0] not in allowed:
-        wanted = allowed[0] if len(allowed) == 1 else f"exactly one of {', '.join(allowed)}"
-        raise ValueError(f"{type(model).__name__} takes {wanted}; got {' and '.join(given) or 'none'}")
+        wanted = allowed[0] if len(allowed) == 1 else f"exactly one of {' or '.join(allowed)}"
+        raise ValueError(f"{type(model).__name__} needs {wanted}; got {' and '.join(given) or 'none'}")
     return given[0], keywords[given[0]]
 
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import lru_cache
+
 import numpy as np
 
 from bayeslimits.finite import limits
@@ -14,6 +16,8 @@ from bayeslimits.theory.curie_weiss import CurieWeiss
 
 # The decoupling integral spans sqrt(beta J n) standard deviations.
 _MOST_STIFFNESS = 1e11
+# The binomial coefficients cost more than the sum, and every temperature of a curve shares them.
+_sectors = lru_cache(maxsize=1)(Sectors)
 
 
 def check_spins(model: CurieWeiss, n: int, beta: float) -> None:
@@ -29,7 +33,7 @@ def spin_experiment(model: CurieWeiss, n: int, beta: float) -> Experiment:
     check_spins(model, n, beta)
     if not isinstance(model.field, Prior):
         shift = beta * model.field
-        return Experiment(lambda *_: _quantities(Sectors(n)(beta * model.coupling, shift), beta), 1, None)
+        return Experiment(lambda *_: _quantities(_sectors(n)(beta * model.coupling, shift), beta), 1, None)
     law = model.field
     listing = list_fields(law, n, beta)
     if listing is not None:

@@ -16,6 +16,8 @@ from bayeslimits.results import AccuracyError
 
 #: The nominal cost of a path, in enumerations; it is given a few times longer than one of them.
 PATH_COST = 40
+#: The largest slope that a path may be given; the sum rule holds its square.
+STEEPEST = 1e50
 
 _EXACT_TOLERANCE = 1e-12
 # Where the rule only holds on average, the solver's error is kept to this share of the sampling error.

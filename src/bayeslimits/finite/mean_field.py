@@ -17,7 +17,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bayeslimits.finite.flow import Samples, Snapshot, SumRule
+from bayeslimits.finite.flow import STEEPEST, Samples, Snapshot, SumRule
 from bayeslimits.numerics import Floats
 from bayeslimits.validation import number
 
@@ -49,7 +49,7 @@ class MeanFieldRule(SumRule):
     slope_scale: float = 1.0
     trial_offset: float = 0.0
     #: The least R′ that has a meaning.
-    least_slope: float | None = None
+    least_slope: float = -STEEPEST
 
     @abstractmethod
     def gibbs(self, t: float, state: float) -> tuple[Brackets, Samples, Mapping[str, Samples]]:
@@ -73,7 +73,7 @@ class MeanFieldRule(SumRule):
         return self.slope_of(self.minimiser())
 
     def checked_slope(self, slope: object) -> float:
-        return number("the slope that path gives", slope, at_least=self.least_slope)
+        return number("the slope that path gives", slope, at_least=self.least_slope, at_most=STEEPEST)
 
     def observe(self, t: float, state: Floats) -> Snapshot:
         brackets, finite_size, curves = self.gibbs(t, float(state[0]))

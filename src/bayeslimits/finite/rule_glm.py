@@ -24,7 +24,7 @@ from bayeslimits.channels import Linear
 from bayeslimits.finite import limits
 from bayeslimits.finite.averaging import batch_sizes, count_instances, estimate, run_experiment
 from bayeslimits.finite.exact_glm import GLMProblem
-from bayeslimits.finite.flow import PATH_COST, Anchors, Samples, Snapshot, SumRule
+from bayeslimits.finite.flow import PATH_COST, STEEPEST, Anchors, Samples, Snapshot, SumRule
 from bayeslimits.finite.glm_brackets import (
     GLMDisorder,
     Scores,
@@ -113,7 +113,7 @@ class GLMRule(SumRule):
 
     def checked_slope(self, slope: object) -> Floats:
         """R₁′ alone, or R₁′ and R₂′."""
-        slopes = np.atleast_1d(numbers("the slope that path gives", slope, at_least=0))
+        slopes = np.atleast_1d(numbers("the slope that path gives", slope, at_least=0, at_most=STEEPEST))
         if slopes.shape not in ((1,), (2,)) or np.any(slopes[1:] > self._power * (1 + 1e-12)):
             raise ValueError(
                 f"path must give a slope r, or a pair (r, q) with q at most {self._power:g}; got {slope!r}"

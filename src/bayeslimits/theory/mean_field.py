@@ -98,14 +98,21 @@ class MeanField:
         states = temperature, magnetization, stable = self.states(beta)
         free_energy = self.free_energy(beta[temperature], magnetization)
         first = temperature.searchsorted(np.arange(len(beta)))
-        # A field too weak to show in the free energy's digits still picks the sign.
-        bias = 4e-16 * np.abs(free_energy) * np.sign(magnetization * self._field.mean)
+        bias = np.abs(free_energy) * self._preference(beta[temperature], states)
         order = np.lexsort((free_energy - bias, ~stable, temperature))
         several = np.bincount(temperature, stable, len(beta)) > 1
         pull = np.sign(self.response(beta, 0 * beta))[temperature]
         nearest = np.lexsort((np.abs(magnetization), ~stable | (pull * magnetization < 0), temperature))
         metastable = np.where(several, order[np.minimum(first + 1, len(order) - 1)], -1)
         return Ranked(states, free_energy, order[first], metastable, nearest[first])
+
+    def _preference(self, beta: Floats, states: States) -> Floats:
+        """Breaks ties that are too fine for the free energy's digits."""
+        if self._field.mean or self._field.is_symmetric:
+            return 4e-16 * np.sign(states.magnetization * self._field.mean)
+        # Both saturated states then have one energy, and the one whose spins flip more easily wins.
+        flips = states.stable * self.susceptibility(np.minimum(beta, 100 / self.coupling), states.magnetization)
+        return 1e-13 * flips / (np.bincount(states.temperature, flips)[states.temperature] + 1e-300)
 
     def _batch(self, beta: Floats, first: int) -> States:
         """The curve is explicit in an added uniform field, not in β, so each β gets a unit stretch of it."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from bayeslimits.numerics import Floats, Indices
+from bayeslimits.results import AccuracyError
 from bayeslimits.theory.mean_field import MeanField, Ranked
 from bayeslimits.theory.thresholds import Thresholds
 
@@ -57,6 +58,8 @@ def _events(equation: MeanField) -> Floats:
     scanned = _SCANNED / equation.coupling
     grid = np.union1d(scanned, _peaks_of_susceptibility(equation, scanned))[None]
     while grid.size and np.max(grid[:, -1] / grid[:, 0]) > 1 + 1e-12:
+        if len(grid) > 300:
+            raise AccuracyError("the states of this field tie so closely that their order cannot be found")
         labels = _labels(equation.ranked(grid.ravel())).reshape(3, *grid.shape)
         row, cell = np.nonzero(np.diff(labels, axis=2).any(axis=0))
         lower, upper = grid[row, cell], grid[row, cell + 1]

@@ -1,0 +1,12 @@
+from importlib import metadata
+
+project = "bayeslimits"
+release = metadata.version("bayeslimits")
+extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.napoleon"]
+exclude_patterns = ["_build"]
+html_theme = "pydata_sphinx_theme"
+html_show_copyright = False
+myst_enable_extensions = ["dollarmath"]
+myst_heading_anchors = 3
+autodoc_default_options = {"members": True, "member-order": "bysource"}
+autodoc_typehints = "none"
