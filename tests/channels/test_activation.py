@@ -79,6 +79,13 @@ def test_a_random_sign_flip_matches_the_definitions(function):
     assert_allclose(channel.summary(0.7, 0.3), expected, rtol=1e-7)
 
 
+@pytest.mark.parametrize("phi", [np.cbrt, lambda z: np.sqrt(np.abs(z))])
+def test_a_cusp_matches_the_definitions(phi):
+    graded = np.outer([-1, 0, 1], 4.0 ** -np.arange(1, 14)).ravel()
+    expected = independent.activation([(1, phi)], 0.1, 0.7, 0.3, np.unique(graded))
+    assert_allclose(Activation(phi, 0.1).summary(0.7, 0.3), expected, rtol=1e-7)
+
+
 def test_a_fast_growing_activation_keeps_its_tail():
     error = np.array([1e-30, 0.5])
     summary = Activation(np.exp, 100).summary(1 - error, error)

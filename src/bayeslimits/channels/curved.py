@@ -53,6 +53,8 @@ class _Profiled(AdditiveChannel):
         # Near a turning point, or where two branches cross, two values of z give the same outcome.
         swaps = np.abs(np.diff(values.argsort(axis=0), axis=1)).max(axis=0) > 0
         alike = np.concatenate([*(profile.turning_points for profile in profiles), self._crossings(z, swaps)])
+        extent = max(profile.extent(np.sqrt(power)) for profile in profiles)
+        alike = alike[np.abs(alike) <= extent * np.sqrt(power)]
         odd = (
             np.ptp(values + values[:, ::-1], axis=1).max() <= 1e-13 * np.abs(values).max()
             and len(values) == 1
@@ -64,7 +66,7 @@ class _Profiled(AdditiveChannel):
             jumps=any(has_jump(p.function, p.breaks, p.reach) for p in profiles) and self._law_jumps(),
             exact=not self.noise_var,
             mirrored=bool(odd or self._source.is_even),
-            extent=max(profile.extent(np.sqrt(power)) for profile in profiles),
+            extent=extent,
             finest=finest,
         )
 

@@ -12,7 +12,6 @@ from bayeslimits.channels import Channel, Evidence
 from bayeslimits.estimators import gamp
 from bayeslimits.estimators.amp_iteration import (
     NEGLIGIBLE_ERROR,
-    damped,
     denoise,
     linear_estimate,
     top_eigenvector,
@@ -110,7 +109,7 @@ class GLMScheme:
         return gamp.State(mean, variance, level * rho * weights * design.matvec(field), field, snr)
 
     def step(self, state: gamp.State, damping: float) -> gamp.State:
-        new = gamp.step(
+        return gamp.step(
             state,
             self._design,
             self._denoise_output,
@@ -118,10 +117,6 @@ class GLMScheme:
             entry_variance=self._entry_variance,
             damping=damping,
         )
-        # Damped means remember earlier scores, so the Onsager correction must too. Each counts by the
-        # variance of its own time: a huge score from when that was tiny would otherwise blow up.
-        share = damping * state.variance.sum() / (new.variance.sum() or np.inf)
-        return new._replace(score=damped(state.score, new.score, share))
 
     def mirror_advantage(self, state: gamp.State) -> float:
         if not (self._prior_knows_sign and self._model.channel.is_even):

@@ -111,8 +111,9 @@ class MeanField:
         if self._field.mean or self._field.is_symmetric:
             return 4e-16 * np.sign(states.magnetization * self._field.mean)
         # Both saturated states then have one energy, and the one whose spins flip more easily wins.
-        flips = states.stable * self.susceptibility(np.minimum(beta, 100 / self.coupling), states.magnetization)
-        return 1e-13 * flips / (np.bincount(states.temperature, flips)[states.temperature] + 1e-300)
+        flips = self.susceptibility(np.minimum(beta, 100 / self.coupling), states.magnetization)
+        order = np.lexsort((states.stable * flips, states.temperature))
+        return 1e-14 * (order.argsort() - states.temperature.searchsorted(states.temperature))
 
     def _batch(self, beta: Floats, first: int) -> States:
         """The curve is explicit in an added uniform field, not in β, so each β gets a unit stretch of it."""
