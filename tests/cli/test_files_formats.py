@@ -294,3 +294,19 @@ def test_a_mistyped_covariate_is_looked_for_in_both_files(load):
     write_pair()
     with pytest.raises(ValueError, match=r"--covariates.*Did you mean 'age'"):
         load("X.csv", "y.csv", covariates=["agee"])
+
+
+def test_names_may_be_in_another_case_if_only_one_column_fits(load):
+    write_pair()
+    FRAME.assign(id=IDS).to_csv("X.csv", index=False)
+    data = load("X.csv", "y.csv", target="Y", ids=["ID"], covariates=["Age"], drop=["C"])
+    assert data.names == [*NAMES[:2], "age"]
+    np.testing.assert_array_equal(data.outcome, Y)
+    np.savez("data.npz", X=X, Y=Y)
+    np.testing.assert_array_equal(load("data.npz").outcome, Y)
+    FRAME.assign(dose=1, DOSE=2).to_csv("two.csv", index=False)
+    with pytest.raises(ValueError, match="no column 'Dose'"):
+        load("two.csv", target="Dose")
+    write_pair("barcode", "Barcode")
+    with pytest.raises(ValueError, match=r"--id: .* has no column"):
+        load("X.csv", "y.csv", ids=["barcode"])

@@ -132,7 +132,10 @@ FAULTS = {
     "repeated name": (table(names=("a", "b", "a", "y")), "columns 1, 3 are all named 'a'"),
     "unnamed column": (table(names=("a", "", "c", "y")), "line 2: column 2.*has no name"),
     "unnamed first feature": (table(names=("", "b", "c", "y")), "no name for column 1"),
-    "mistyped target": (table(names=(*NAMES, "Y")), "--target: data.csv has no column 'y'. Did you mean 'Y'"),
+    "mistyped target": (
+        table(names=(*NAMES, "yy")),
+        "--target: data.csv has no column 'y'. Did you mean 'yy'",
+    ),
     "constant target": ("a,y\n1,2\n3,2\n", "is '2' in every sample"),
     "three classes": ("a,y\n1,u\n2,u\n3,v\n4,v\n5,w\n", r"two classes, but has 3.*'w' \(1\).*line 6"),
     "a class in two spellings": ("a,y\n1,case\n2,case\n3,Case\n4,no\n", "line 4.*both 'Case' and 'case'"),

@@ -27,6 +27,12 @@ def test_by_default_it_draws_and_prints(run, tmp_path):
     assert (tmp_path / "phase.png").read_bytes().startswith(b"\x89PNG")
 
 
+def test_the_default_picture_replaces_no_file(run, tmp_path):
+    (tmp_path / "phase.png").write_text("mine")
+    assert "Saved phase-2.png" in run("--noise-var 0 --vary rho=0.1:0.5:3")
+    assert (tmp_path / "phase.png").read_text() == "mine"
+
+
 @pytest.mark.parametrize(
     ("arguments", "unit", "information"),
     [

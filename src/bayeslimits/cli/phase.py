@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 import sys
 import typing
+from itertools import chain, count
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -71,7 +72,7 @@ def phase(
     unit
         Which of these to use, over its default range.
     plot
-        The picture's file; phase.png unless --json, --csv or --out is given.
+        The picture's file. Unless --json, --csv or --out is given, phase.png, numbered if that exists.
     quantity
         What to colour: regions, error, amp-error or magnetization.
     out
@@ -118,7 +119,8 @@ def _picture_path(
     if out is not None and not out.resolve().parent.is_dir():
         raise FileNotFoundError(f"cannot write {out}: its folder does not exist")
     if plot is None and (quantity or not (csv or json or out)):
-        plot = Path("phase.png")
+        names = chain(["phase.png"], (f"phase-{number}.png" for number in count(2)))
+        plot = next(path for path in map(Path, names) if not path.exists())
     check_plot_path(plot)
     return plot
 

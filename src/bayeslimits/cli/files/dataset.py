@@ -14,7 +14,15 @@ from bayeslimits.cli.files.checks import check_complete, check_finite, check_row
 from bayeslimits.cli.files.formats import read_table
 from bayeslimits.cli.files.joining import Match, keys_of, match_rows, shared_ids
 from bayeslimits.cli.files.roles import Roles, covariate_columns, mark_missing, read_outcome
-from bayeslimits.cli.files.table import ROW_NAMES, Request, Rows, Table, is_id_name, listing
+from bayeslimits.cli.files.table import (
+    ROW_NAMES,
+    MissingColumnError,
+    Request,
+    Rows,
+    Table,
+    is_id_name,
+    listing,
+)
 from bayeslimits.studies.fit_data import Dataset
 
 
@@ -22,6 +30,20 @@ def load_dataset(
     file: Path, outcome_file: Path | None, roles: Roles, request: Request, outcome_sheet: str | None = None
 ) -> Dataset:
     """Read, join and check the files; ``request`` holds what the user said about their form."""
+    tried = set()
+    while True:
+        try:
+            return _load(file, outcome_file, roles, request, outcome_sheet)
+        except MissingColumnError as error:
+            tried.add(error.name)
+            if len(error.spellings) != 1 or error.spellings <= tried:
+                raise
+            roles = roles.renamed(error.name, *error.spellings)
+
+
+def _load(
+    file: Path, outcome_file: Path | None, roles: Roles, request: Request, outcome_sheet: str | None
+) -> Dataset:
     outcomes = _read_outcomes(outcome_file, roles, request, outcome_sheet) if outcome_file else None
     features = _read_features(file, outcomes, roles, request)
     ids, match = _match(features, outcomes, roles)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -43,6 +43,14 @@ class Roles:
     def named(self) -> list[str]:
         """Every column of the feature file that has a role."""
         return [self.target, *self.covariates, *self.ids, *self.drop]
+
+    def renamed(self, old: str, new: str) -> Roles:
+        """The same roles, with one column spelled another way."""
+        lists: dict[str, Any] = {
+            role: [new if name == old else name for name in getattr(self, role)]
+            for role in ("covariates", "ids", "outcome_ids", "drop")
+        }
+        return replace(self, target=new if self.target == old else self.target, **lists)
 
 
 class Outcome(NamedTuple):

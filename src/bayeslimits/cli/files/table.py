@@ -27,6 +27,14 @@ _ID_NAMES = {ROW_NAMES, "id", "iid", "fid", "#id", "#iid", "#fid"} | {
 }
 
 
+class MissingColumnError(ValueError):
+    """A column that the user named is not there; ``spellings`` are those that differ only in case."""
+
+    def __init__(self, where: str, name: str, names: Sequence[str]) -> None:
+        super().__init__(f"{where} has no column {name!r}. {suggestion(name, names)}")
+        self.name, self.spellings = name, {other for other in names if other.casefold() == name.casefold()}
+
+
 @dataclass(frozen=True)
 class Request:
     """Which columns to set aside from the features, and what the user said about the file."""
@@ -60,8 +68,8 @@ class Request:
         counts = Counter(filter(None, names))
         for name, option in self.required.items():
             if name not in counts:
-                hint = suggestion(name, [*counts, *(self.elsewhere if option == "--covariates" else ())])
-                raise ValueError(f"{option}: {source} has no column {name!r}. {hint}")
+                others = [*counts, *(self.elsewhere if option == "--covariates" else ())]
+                raise MissingColumnError(f"{option}: {source}", name, others)
         aside = [
             i
             for i, name in enumerate(names)
