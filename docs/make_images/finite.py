@@ -21,7 +21,7 @@ def all_or_nothing() -> None:
     model, ax = bl.SublinearGLM(priors.Constant(), channels.Linear(0.1)), axes_or_new(None)
     for n, k, instances in ((8, 1, 4000), (24, 2, 2000), (60, 3, 800), (120, 4, 150)):
         result = bl.exact(model, n, gamma=np.linspace(0.3, 2.4, 14), nonzeros=k, instances=instances, rng=0)
-        result.plot(ax, against="gamma")
+        result.plot(ax)
     critical = model.thresholds().information
     ax.plot([0.2, critical, critical, 2.5], [1, 1, 0, 0], "k--", linewidth=1, label="limit")
     ax.legend(frameon=False)

@@ -102,7 +102,7 @@ def exact(
             experiment = _experiment(model, n, value, nonzeros)
             rows.append(_average(experiment, instances, np.random.default_rng(seed), advance))
     columns = {name: np.array([row[name] for row in rows[::-1]])[which] for name in rows[0]}
-    return _result(model, n, grid, columns, experiment.up_to_sign)
+    return _result(model, n, keyword, grid, columns, experiment.up_to_sign)
 
 
 def _at_size(model: SublinearGLM, n: int, nonzeros: int | None) -> GLM:
@@ -147,14 +147,14 @@ def _experiment(model: Model, n: int, value: float, nonzeros: int | None) -> Exp
 
 
 def _result(
-    model: Model, n: int, grid: np.ndarray, columns: dict[str, np.ndarray], up_to_sign: bool
+    model: Model, n: int, keyword: str, grid: np.ndarray, columns: dict[str, np.ndarray], up_to_sign: bool
 ) -> ExactResult:
     if isinstance(model, GLM):
         columns |= {"samples": grid, "alpha": grid / n}
         if model.rho < 1:
             columns["gamma"] = grid / (n * model.rho * -math.log(model.rho))
     else:
-        columns["beta" if isinstance(model, CurieWeiss) else "snr"] = grid
+        columns[keyword] = grid
     fields: dict[str, Any] = {
         name: column if grid.ndim else column.item() for name, column in columns.items()
     }
@@ -166,4 +166,4 @@ def _result(
     kind = (
         ExactGLM if isinstance(model, GLM) else ExactSpins if isinstance(model, CurieWeiss) else ExactSpiked
     )
-    return kind(n=n, up_to_sign=up_to_sign, **fields)
+    return kind(n=n, control=keyword, up_to_sign=up_to_sign, **fields)

@@ -23,11 +23,12 @@ class ExactResult(Result):
     """
 
     drawn_by = "finite:draw_exact"
-    #: The control parameter, and the quantity that is drawn against it unless another is named.
-    control: ClassVar[str]
+    #: The quantity that is drawn unless another is named.
     headline: ClassVar[str]
 
     n: int
+    #: The keyword that was given, against which the result is printed and drawn.
+    control: str
     #: How many instances of the disorder were averaged; 0 where the average is exact.
     instances: Values
     #: Whether the signal and its negative cannot be told apart, so that errors and overlaps ignore that sign.
@@ -48,13 +49,13 @@ class ExactResult(Result):
                 named |= {
                     field.name.replace(stem, f"{stem}_{side}"): v for side, v in value._asdict().items()
                 }
-            elif value is not None and not isinstance(value, bool):
+            elif value is not None and not isinstance(value, bool | str):
                 named[field.name] = value
         return dict(zip(named, map(np.ravel, np.broadcast_arrays(*named.values())), strict=True))
 
     def __repr__(self) -> str:
         columns = self.columns()
-        table = {self.control: columns[self.control]} | {
+        table = {name: columns[name] for name in ("samples", self.control) if name in columns} | {
             name: list(map(with_error, values, columns[f"{name}_stderr"]))
             for name, values in columns.items()
             if f"{name}_stderr" in columns
@@ -71,7 +72,6 @@ class ExactResult(Result):
 class ExactSpins(ExactResult):
     """The Curie-Weiss model at size n."""
 
-    control = "beta"
     headline = "squared_magnetization"
 
     beta: Values
@@ -89,7 +89,6 @@ class ExactSpins(ExactResult):
 class ExactSpiked(ExactResult):
     """A spiked matrix or tensor model at size n. Quantities are per entry of the (left) signal."""
 
-    control = "snr"
     headline = "overlap"
 
     snr: Values
@@ -109,7 +108,6 @@ class ExactSpiked(ExactResult):
 class ExactGLM(ExactResult):
     """A generalized linear model at size n."""
 
-    control = "alpha"
     headline = "mmse"
 
     #: The whole number of observations, and the ``alpha`` and ``gamma`` that it amounts to.
