@@ -141,7 +141,7 @@ class GLMScheme:
             return np.array([score @ score, curvature.sum()])
 
         def excess(log_factor: float, ratio: float) -> float:
-            return sums(log_factor) @ [1, -ratio]
+            return float(sums(log_factor) @ [1, -ratio])
 
         for ratio, furthest in ((_AGREEMENT, 4.0), (1 / _AGREEMENT, -2.0)):
             if furthest * excess(0.0, ratio) > 0:
