@@ -94,13 +94,41 @@ def test_a_fast_growing_activation_keeps_its_tail():
 
 
 @pytest.mark.parametrize("power", [1e-6, 1e6])
-@pytest.mark.parametrize("phi", [np.tanh, np.square])
+@pytest.mark.parametrize("phi", [np.tanh, np.square, lambda z: np.cos(z) + (z > -0.2)])
 def test_units_do_not_matter(phi, power):
     error = np.array([1e-9, 0.01, 0.7])
     scaled = Activation(lambda z: phi(z / np.sqrt(power)), 0.3).summary(power * (1 - error), power * error)
     assert_allclose(
         scaled * np.array([[1], [power], [1]]), Activation(phi, 0.3).summary(1 - error, error), 1e-6
     )
+
+
+@pytest.mark.parametrize("size", [1e-3, 1, 1e3])
+@pytest.mark.parametrize(
+    ("phi", "randomness", "even"),
+    [
+        (np.cos, None, True),
+        (lambda z: np.abs(z) > 0.6745, None, True),
+        (lambda z: np.cos(z) + (z > 0.6745) + (z < -0.6746), None, False),
+        (lambda z: np.where(z > 5, 25, z * z), None, False),
+        (lambda z, a: a * np.tanh(z), priors.Rademacher(), True),
+        (lambda z, a: a * np.tanh(z), FLIP, False),
+        (lambda z, a: np.abs(z) > a, priors.Gaussian(1, 0.2), True),
+        (lambda z, a: np.abs(z - 0.01) > a, priors.Gaussian(1, 0.2), False),
+    ],
+)
+def test_evenness_is_judged_at_the_scale_of_the_signal(phi, randomness, even, size):
+    channel = Activation(lambda z, *a: phi(z / size, *a), 0.1, randomness=randomness)
+    assert channel.is_even(size**2) == even
+
+
+def test_a_far_break_of_symmetry_is_not_mirrored():
+    def phi(z):
+        return np.sin(z) + 3 * np.maximum(z - 4.1, 0)
+
+    slope = 3 * np.cos(z := np.linspace(4.1, 12, 400_001)) * 2 + 9
+    expected = (1 + np.exp(-2)) / 2 + np.trapezoid(slope * np.exp(independent.log_normal(z)), z)
+    assert Activation(phi, 1.0).summary(1, 1e-30).precision == pytest.approx(expected, rel=1e-7)
 
 
 def test_without_noise_a_monotone_activation_is_as_good_as_a_line():

@@ -147,7 +147,7 @@ def test_without_noise_recovery_is_exact(prior, channel, rho, alpha):
     [result] = runs(bl.GLM(prior, channel, rho), 300, 1, alpha=alpha)
     assert result.converged
     assert result.error < 1e-16 * prior.second_moment
-    assert result.up_to_sign == channel.is_even
+    assert result.up_to_sign == channel.is_even(1.0)
 
 
 def test_a_gaussian_prior_gives_ridge_regression():

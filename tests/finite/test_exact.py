@@ -193,7 +193,7 @@ def test_glm_against_plain_simulation(model, exactly_sparse):
     log_likelihood += observed @ sides.T - np.sum(sides**2, axis=1) / 2
     probs = softmax(log_likelihood + log_probs, axis=1)
     errors = np.sum((probs @ states - states[chosen]) ** 2, axis=1) / k
-    if channel.is_even and not model.side_snr:
+    if channel.is_even(1.0) and not model.side_snr:
         errors = 1 - np.sum(probs * np.abs(states[chosen] @ states.T), axis=1) / k
     samples = {
         "mmse": errors,

@@ -15,7 +15,7 @@ from bayeslimits.channels.base import Channel, Evidence
 from bayeslimits.channels.curved import CurvedChannel, NoiselessCurvedChannel
 from bayeslimits.channels.lines import LineChannel
 from bayeslimits.channels.output_curve import Geometry, OutputCurve
-from bayeslimits.channels.profile import Profile, reach_for
+from bayeslimits.channels.profile import Profile, are_even, reach_for
 from bayeslimits.channels.random_activation import OutcomeLaw, TabulatedLevels
 from bayeslimits.channels.steps import Quantizer
 from bayeslimits.numerics import Floats
@@ -134,6 +134,14 @@ class Activation(AdditiveChannel):
         return mean, variance + self.noise_var
 
     @cached_property
+    def _profiles(self) -> Callable[[float], list[tuple[float, Profile]]]:
+        """The branches, studied as far as a given reach."""
+        branches, accuracy = self._branches or [], np.sqrt(self.noise_var) / 10 or np.inf
+        return lru_cache(maxsize=16)(
+            lambda reach: [(weight, Profile(f, reach, self.kinks, accuracy)) for weight, f in branches]
+        )
+
+    @cached_property
     def _solved_form(self) -> Callable[[float], Channel]:
         return lru_cache(maxsize=16)(self._form_within)
 
@@ -141,10 +149,7 @@ class Activation(AdditiveChannel):
         """The quickest channel that equals this one for z between -reach and reach."""
         if self._branches is None:
             return TabulatedLevels(self, self._outcome_law, reach)
-        accuracy = np.sqrt(self.noise_var) / 10 or np.inf
-        profiles = [
-            (weight, Profile(function, reach, self.kinks, accuracy)) for weight, function in self._branches
-        ]
+        profiles = self._profiles(reach)
         lines = [profile.lines() for _, profile in profiles]
         if not all(lines):
             return (CurvedChannel if self.noise_var else NoiselessCurvedChannel)(self, profiles)
@@ -174,18 +179,11 @@ class Activation(AdditiveChannel):
     def geometry(self, power: float) -> Geometry:
         return self._solved_form(reach_for(np.sqrt(power))).geometry(power)
 
-    @cached_property
-    def is_even(self) -> bool:
-        z = np.geomspace(1e-3, 12, 101)
+    def is_even(self, power: float) -> bool:
+        reach = reach_for(np.sqrt(power))
         if self._branches is None:
-            return self._outcome_law.is_even(z)
-        weights = np.array([weight for weight, _ in self._branches])[:, None]
-        right, left = (np.array([function(side) for _, function in self._branches]) for side in (z, -z))
-        size = np.abs(right).max(axis=0) + 1e-300
-        return all(
-            np.allclose(weights.T @ (right / size) ** k, weights.T @ (left / size) ** k, 0, 1e-12)
-            for k in range(1, 7)
-        )
+            return self._solved_form(reach).is_even(power)
+        return are_even(self._profiles(reach))
 
     def _output_curve(self, power: float) -> OutputCurve:
         return self._solved_form(reach_for(np.sqrt(power))).output_curve(power)

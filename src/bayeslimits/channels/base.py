@@ -94,10 +94,10 @@ class Channel(Immutable):
     def __repr__(self) -> str:
         return f"{type(self).__name__}()"
 
-    @cached_property
-    def is_even(self) -> bool:
-        """Whether z and -z give the same law, so that the signal's sign cannot be learned."""
-        z = np.linspace(0.01, 5, 97)
+    def is_even(self, power: float) -> bool:
+        """Whether z and -z give the same law, wherever a z of variance ``power`` can fall."""
+        z = self._profile(reach_for(np.sqrt(power))).probes
+        z = z[z < 9 * np.sqrt(power)]
         y = self.sample(z, np.random.default_rng(0))
         return bool(
             np.allclose(self.log_likelihood(y, z), self.log_likelihood(y, -z), rtol=1e-12, atol=1e-12)
@@ -145,7 +145,10 @@ class Channel(Immutable):
         ]
         jumps = has_jump(lambda z: np.exp(self.log_likelihood(y, z)), profile.breaks, profile.reach)
         return Geometry(
-            *profile.landmarks, jumps=jumps, mirrored=self.is_even, extent=profile.extent(np.sqrt(power))
+            *profile.landmarks,
+            jumps=jumps,
+            mirrored=self.is_even(power),
+            extent=profile.extent(np.sqrt(power)),
         )
 
     def evidence(self, y: ArrayLike, mean: ArrayLike, variance: ArrayLike) -> Evidence:

@@ -13,7 +13,7 @@ from bayeslimits.channels.base import Channel, Evidence
 from bayeslimits.channels.lines import LineChannel
 from bayeslimits.channels.outcome_grid import OutcomeGrid
 from bayeslimits.channels.output_curve import Geometry
-from bayeslimits.channels.profile import Profile
+from bayeslimits.channels.profile import Profile, are_even
 from bayeslimits.numerics import Floats, Indices
 from bayeslimits.numerics.breaks import has_jump
 from bayeslimits.numerics.quadrature import integrate, integrate_panels, merged
@@ -55,20 +55,27 @@ class _Profiled(AdditiveChannel):
         alike = np.concatenate([*(profile.turning_points for profile in profiles), self._crossings(z, swaps)])
         extent = max(profile.extent(np.sqrt(power)) for profile in profiles)
         alike = alike[np.abs(alike) <= extent * np.sqrt(power)]
-        odd = (
-            np.ptp(values + values[:, ::-1], axis=1).max() <= 1e-13 * np.abs(values).max()
-            and len(values) == 1
-        )
         return Geometry(
             np.append(landmarks, alike),
             np.append(widths, 0 * alike),
             finest or resolution,
             jumps=any(has_jump(p.function, p.breaks, p.reach) for p in profiles) and self._law_jumps(),
             exact=not self.noise_var,
-            mirrored=bool(odd or self._source.is_even),
+            mirrored=self._is_odd() or self.is_even(power),
             extent=extent,
             finest=finest,
         )
+
+    def is_even(self, power: float) -> bool:
+        return are_even(self._profiles)
+
+    def _is_odd(self) -> bool:
+        """Whether there is one function, which is odd but for a constant."""
+        profile = self._profiles[0][1]
+        sides = profile.function(np.array([profile.probes, -profile.probes]))
+        sums, size = sides.sum(axis=0), np.abs(sides).max(axis=0)
+        slack = 1e-13 * (size + np.median(size))
+        return len(self._profiles) == 1 and bool(np.all(np.abs(sums - np.median(sums)) <= slack))
 
     def _crossings(self, z: Floats, swaps: Floats) -> Floats:
         def order(points: Floats) -> Indices:
@@ -221,7 +228,7 @@ class NoiselessCurvedChannel(_Profiled):
     def __init__(self, source: AdditiveChannel, profiles: list[tuple[float, Profile]]) -> None:
         super().__init__(source, profiles)
         profile = profiles[0][1]
-        even = source.is_even
+        even = are_even(profiles)
         corners = np.union1d(profile.corners[profile.corners > 0], [0.0]) if even else profile.corners.copy()
         inward = 1e-9 * np.diff(corners)
         ends = profile.function(np.column_stack([corners[:-1] + inward, corners[1:] - inward]))

@@ -172,8 +172,7 @@ class LineChannel(AdditiveChannel):
         span = np.fmin.reduce(bumps, axis=1)[:, None], np.fmax.reduce(bumps, axis=1)[:, None]
         return merged(bumps, np.clip(layers, *span))
 
-    @cached_property
-    def is_even(self) -> bool:
+    def is_even(self, power: float) -> bool:
         return {Segment(-b, -a, -slope, *rest) for a, b, slope, *rest in self._segments} == set(
             self._segments
         )
@@ -200,7 +199,7 @@ class LineChannel(AdditiveChannel):
             resolution=np.sqrt(self.noise_var) / steepest if self.noise_var and steepest else np.inf,
             jumps=not self._is_continuous,
             exact=bool(steepest and not self.noise_var),
-            mirrored=odd or self.is_even,
+            mirrored=odd or self.is_even(power),
         )
 
 

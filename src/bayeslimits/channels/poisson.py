@@ -107,8 +107,7 @@ class Poisson(Channel):
         rate = np.exp(self.gain * z + self.bias)
         return rate, rate
 
-    @property
-    def is_even(self) -> bool:
+    def is_even(self, power: float) -> bool:
         return False
 
     def evidence(self, y: ArrayLike, mean: ArrayLike, variance: ArrayLike) -> Evidence:

@@ -21,6 +21,19 @@ def reach_for(deviation: float) -> float:
     return float(2 ** np.ceil(np.log2(14 * deviation)))
 
 
+def are_even(branches: list[tuple[float, Profile]]) -> bool:
+    """Whether a function that is drawn from these, by their weights, has the same moments at z and -z."""
+    z = np.concatenate([profile.probes for _, profile in branches])
+    weights = np.array([weight for weight, _ in branches])
+    values = np.array([profile.function(np.array([z, -z])) for _, profile in branches])
+    size = np.abs(values).max(axis=(0, 1))
+    values = values / (size + 1e-3 * np.median(size) + 1e-300)
+    return all(
+        np.abs(weights @ (values[:, 0] ** order - values[:, 1] ** order)).max() < 1e-12
+        for order in range(1, min(2 * len(branches), 7))
+    )
+
+
 class Profile:
     """A function studied on [-reach, reach]. Its inverse gives values to within ``accuracy``."""
 
@@ -48,6 +61,12 @@ class Profile:
         #: Kinks and jumps, declared or found.
         self.breaks = np.union1d(declared, found[new])
         self._dense = np.unique(np.linspace(start[:-1], start[1:], max(8192 // len(start), 16)))
+
+    @cached_property
+    def probes(self) -> Floats:
+        """Positive z at which any lack of symmetry shows: all over, and on both sides of each break."""
+        beside = self.breaks[:, None] + 1e-7 * self.reach * np.array([-1, 1])
+        return np.unique(np.abs(np.append(self._dense[1::3], beside)))
 
     def lines(self) -> list[tuple[float, float, float, float]]:
         """Lower and upper end, slope and intercept of each straight part; empty unless all are straight."""

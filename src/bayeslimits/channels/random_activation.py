@@ -110,15 +110,6 @@ class OutcomeLaw:
                 self.expect(lambda i, outcome: [np.exp(log_noise(flat[i] - outcome, self.noise_var))], z)[0]
             )
 
-    def is_even(self, z: Floats) -> bool:
-        """Whether z and -z give outcomes with the same first moments."""
-        z = z[:: len(z) // 12]
-        size = np.tile(np.abs(self.values(z)).max(axis=1) + 1e-300, 2)
-        moments = self.expect(
-            lambda i, outcome: [(outcome / size[i]) ** k for k in range(1, 5)], np.array([z, -z])
-        )
-        return bool(np.allclose(moments[:, 0], moments[:, 1], rtol=0, atol=1e-9))
-
 
 class TabulatedLevels(AdditiveChannel, LevelChannel):
     """The outcome as one of a list of levels, whose probabilities are tabulated over z.
@@ -204,6 +195,11 @@ class TabulatedLevels(AdditiveChannel, LevelChannel):
     def response(self, z: Floats) -> tuple[Floats, Floats]:
         return self._source.response(z)
 
+    def is_even(self, power: float) -> bool:
+        edges = self._table.edges
+        z = edges[:-1] + np.diff(edges) * np.array([[0.21], [0.47], [0.83]])
+        return bool(np.abs(self._table(z.ravel()) - self._table(-z.ravel())).max() < 100 * _TABLE_TOLERANCE)
+
     def geometry(self, power: float) -> Geometry:
         edges, widths = self._table.edges, np.diff(self._table.edges)
         narrow = widths < self._reach / 32
@@ -212,7 +208,7 @@ class TabulatedLevels(AdditiveChannel, LevelChannel):
             np.append(0 * self._breaks, widths[narrow] / 4),
             float(np.quantile(widths, 0.25)) / 4,
             jumps=self._jumps,
-            mirrored=self._source.is_even,
+            mirrored=self.is_even(power),
         )
 
     def _smoothed(self, mean: Floats, variance: Floats, count: int) -> list[Floats]:

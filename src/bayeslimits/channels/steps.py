@@ -66,8 +66,7 @@ class _Steps(AdditiveChannel, LevelChannel):
         )
         return min(1.5 * gaps.max(), np.ptp(levels)) if regular else np.ptp(levels)
 
-    @cached_property
-    def is_even(self) -> bool:
+    def is_even(self, power: float) -> bool:
         cuts, levels = self._steps
         return np.array_equal(cuts, -cuts[::-1]) and np.array_equal(levels, levels[::-1])
 
@@ -75,7 +74,7 @@ class _Steps(AdditiveChannel, LevelChannel):
         cuts, levels = self._steps
         odd = np.array_equal(cuts, -cuts[::-1]) and np.ptp(levels + levels[::-1]) == 0
         closest = np.diff(cuts).min(initial=np.inf)
-        return Geometry(cuts, 0 * cuts, closest / 2, jumps=True, mirrored=bool(odd or self.is_even))
+        return Geometry(cuts, 0 * cuts, closest / 2, jumps=True, mirrored=bool(odd or self.is_even(power)))
 
 
 @dataclass(frozen=True)

@@ -90,9 +90,8 @@ def _task(model: Any, instance: Any) -> _Task:
     if isinstance(model, GLM):
         _check_glm_instance(model, instance)
         samples, features = instance.design.shape
-        up_to_sign = bool(model.prior.is_symmetric and not model.side_snr and model.channel.is_even)
         prediction = partial(model.state_evolution, alpha=samples / features)
-        return _Task(GLMScheme(model, instance), [instance.signal], model.rho, up_to_sign, prediction)
+        return _Task(GLMScheme(model, instance), [instance.signal], model.rho, model.up_to_sign, prediction)
     if not isinstance(model, SpikedWigner | SpikedTensor | SpikedWishart):
         raise ValueError(f"model must be a GLM, SpikedWigner, SpikedWishart or SpikedTensor, got {model!r}")
     factors = _checked_spike(model, instance)

@@ -64,7 +64,7 @@ class GLMScheme:
             return state
         power = model.prior.second_moment
         blind = evidence_in_blocks(model.channel, self._observations, 0.0, power)
-        is_stuck = model.channel.is_even or power * np.mean(blind.score**2) < 1e-12
+        is_stuck = model.has_even_channel or power * np.mean(blind.score**2) < 1e-12
         return self._spectral_start() or state if is_stuck else state
 
     def _fitted_power(self) -> float:
@@ -119,7 +119,7 @@ class GLMScheme:
         )
 
     def mirror_advantage(self, state: gamp.State) -> float:
-        if not (self._prior_knows_sign and self._model.channel.is_even):
+        if not (self._prior_knows_sign and self._model.has_even_channel):
             return 0.0
         kept, mirrored = (self._denoise_input(sign * state.field, state.precision) for sign in (1, -1))
         return float(np.sum(mirrored.log_density - kept.log_density))
@@ -159,7 +159,7 @@ class GLMScheme:
         """
         power = self._model.prior.second_moment
         variance = max(variance, NEGLIGIBLE_ERROR * power)
-        if self._model.channel.is_even and variance > _LARGE_ERROR * power:
+        if self._model.has_even_channel and variance > _LARGE_ERROR * power:
             variance = self._consistent_variance(mean, variance)
         while True:
             evidence = evidence_in_blocks(self._model.channel, self._observations, mean, variance)

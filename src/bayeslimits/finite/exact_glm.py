@@ -40,7 +40,7 @@ class GLMProblem:
         self._drawn = k = self._nonzeros or n
         self._log_supports = float(gammaln(n + 1.0) - gammaln(k + 1.0) - gammaln(n - k + 1.0))
         self._side_snr = model.side_snr * samples / (model.rho * n)
-        self._up_to_sign = model.prior.is_symmetric and model.channel.is_even and not model.side_snr
+        self._up_to_sign = model.up_to_sign
         noise_var = model.channel.noise_var if type(model.channel) is Linear else 0.0
         #: The noise variance where the log-likelihood is summed as a quadratic form, and otherwise 0.
         self._quadratic = noise_var if noise_var > _LEAST_EXPANDED_NOISE * model.prior.second_moment else 0.0

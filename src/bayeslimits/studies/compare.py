@@ -168,8 +168,7 @@ def _labelled(estimators: Any) -> list[tuple[str, Any]]:
 def _check_measure(measure: Measure | None, yardstick: Yardstick) -> None:
     if measure not in (None, *MEASURES):
         raise ValueError(f"measure must be one of {', '.join(MEASURES)}; got {measure!r}")
-    model = yardstick.model
-    if measure == "coefficients" and model.prior.is_symmetric and model.channel.is_even:
+    if measure == "coefficients" and yardstick.model.up_to_sign:
         raise ValueError(
             "measure must not be 'coefficients' where the signal's sign is hidden: use 'direction'"
         )

@@ -124,7 +124,7 @@ class RegressionStudy(Study):
 
     @property
     def up_to_sign(self) -> bool:
-        return bool(self.prior.is_symmetric and self.channel.is_even)
+        return self.model.up_to_sign
 
     def knowledge(self, method: str, samples: Floats) -> Knowledge:
         alpha = samples / self.features

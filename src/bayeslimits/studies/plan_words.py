@@ -146,7 +146,7 @@ def _caveats(plan: Plan) -> list[str]:
     study, notes = plan.study, []
     if study.up_to_sign:
         notes.append("The signal is found up to its overall sign.")
-    sees_only_squares = not isinstance(study, RegressionStudy) or study.channel.is_even
+    sees_only_squares = not isinstance(study, RegressionStudy) or study.model.has_even_channel
     if sees_only_squares and study.nonzeros**2 < study.features:
         notes.append(
             "With fewer non-zeros than √features, methods that threshold second moments can need fewer "

@@ -34,6 +34,16 @@ class RegressionModel(InferenceModel):
     def _output(self) -> OutputCurve:
         return self.channel.output_curve(self.prior.second_moment)
 
+    @cached_property
+    def has_even_channel(self) -> bool:
+        """Whether the outcomes are blind to the signal's overall sign."""
+        return self.channel.is_even(self.prior.second_moment)
+
+    @property
+    def up_to_sign(self) -> bool:
+        """Whether nothing tells the signal from its negative."""
+        return bool(self.prior.is_symmetric and not self.side_snr and self.has_even_channel)
+
     @property
     def _tolerance(self) -> float:
         return max(self.prior.law.tolerance, self._output.tolerance)
@@ -103,7 +113,7 @@ class RegressionModel(InferenceModel):
                 amp_effective_snr=shaped(np.exp(found), given),
                 second_moment=self.prior.second_moment,
                 thresholds=self._thresholds(unit),
-                up_to_sign=bool(self.prior.is_symmetric and not self.side_snr and self.channel.is_even),
+                up_to_sign=self.up_to_sign,
                 status=self.status,
                 amp_status=self.amp_status,
                 generalization_status=self._generalization_status,
