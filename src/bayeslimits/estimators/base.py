@@ -160,7 +160,7 @@ class SparseBayes(BaseEstimator):
 
     def _predictor_mean(self, X: Any) -> Floats:
         # In pieces, as the product converts its operand to double precision.
-        parts = [slice(None)] if sparse.issparse(X) else chunks(*X.shape, 2**21)
+        parts = [slice(None)] if sparse.issparse(X) else chunks(X.shape[0], X.shape[1], 2**21)
         return np.concatenate([X[part] @ self.coef_ for part in parts]) + self.intercept_
 
     def _predictive_variance(self, X: Any) -> Floats:

@@ -48,7 +48,7 @@ def credible_sets(
 
 
 def _grow(seed: int, is_unused: np.ndarray, is_close: np.ndarray, is_drawn: np.ndarray) -> list[int]:
-    """Add whichever look-alike accounts for most of the draws left; nothing if the coverage is not reached."""
+    """Add the look-alike that accounts for most of the draws left; nothing if the coverage is missed."""
     members, is_missed = [seed], ~is_drawn[seed]
     options = np.flatnonzero(is_unused & is_close[seed])
     allowed = (1 - COVERAGE) * is_missed.size

@@ -1,4 +1,4 @@
-"""Choosing the engine. Message passing is confidently wrong on correlated columns, so it must earn its turn."""
+"""Choosing the engine. Message passing is confidently wrong on correlated columns, so it is checked."""
 
 from __future__ import annotations
 
@@ -83,7 +83,7 @@ def looks_independent(design: Design) -> bool:
 
     For independent columns each one's squared correlations add up to 1 + (features − 1)/(samples − 1).
     """
-    varied = np.count_nonzero(design.peaks)
+    varied = int(np.count_nonzero(design.peaks))
     rng = np.random.default_rng(0)
     signs, groups = rng.choice([-1.0, 1.0], design.features), rng.integers(_PROBES, size=design.features)
     probes = np.array([design.matvec(signs * (groups == group)) for group in range(_PROBES)], np.float32).T

@@ -112,7 +112,7 @@ class CoefficientDraws:
 
     def variance(self) -> Floats:
         count = len(self.factors)
-        root = np.linalg.qr(self.factors[self.factors.any(axis=1)], mode="r")
+        root = np.asarray(np.linalg.qr(self.factors[self.factors.any(axis=1)], mode="r"))
         spread = self.loadings @ root.T
         seen = np.vecdot(spread, spread) / count - (self.loadings @ self.factors.mean(axis=0)) ** 2
         drawn = np.flatnonzero(np.diff(self.sparse_part.indptr))

@@ -146,7 +146,8 @@ def _denoise(scores: Floats, components: Floats, out: Floats) -> None:
 def _fit(points: Floats, counts: Floats, components: Floats, typical: float) -> float:
     """Improve ``components`` in place by expectation-maximisation, and return the log Bayes factor.
 
-    A lone component is centred at 0, and counts the hyper-prior as one effect fewer and one ``typical`` squared score.
+    A lone component is centred at 0, and counts the hyper-prior as one effect fewer and one ``typical``
+    squared score.
     """
     is_single, features, evidence = components.shape[0] == 1, 0.0, 0.0
     for i in range(points.size):
