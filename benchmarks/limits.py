@@ -106,6 +106,9 @@ def other_models():
         "`SpikedWishart`, one sparse side": lambda: bl.SpikedWishart(normal(), normal(), 2, 0.1).solve(
             snr=SNR / 20
         ),
+        "`SpikedWishart`, two sparse sides": lambda: bl.SpikedWishart(normal(), normal(), 2, 0.1, 0.3).solve(
+            snr=SNR / 6
+        ),
         "`SublinearGLM`, 5 levels": lambda: bl.SublinearGLM(
             PRIORS["`Discrete`, 5 levels"](), channels.Linear(0.01)
         ).solve(gamma=10 * ALPHA),

@@ -162,3 +162,14 @@ def faulty(**methods):
 def test_bad_input_names_its_cause(words, call):
     with pytest.raises(ValueError, match=words):
         call()
+
+
+@pytest.mark.parametrize(("mean", "var"), [(0, 1), (1e-5, 1e-3), (30, 0.01)])
+def test_the_closed_form_of_a_dense_normal_is_the_tabulated_one(mean, var):
+    closed, tabulated = (
+        prior.denoising_curve(1.0)
+        for prior in (priors.Gaussian(mean, var), priors.GaussianMixture([1], [mean], [var]))
+    )
+    log_snr = np.linspace(-100, 100, 81)
+    assert_allclose(closed(log_snr), tabulated(log_snr), rtol=0, atol=1e-9)
+    assert_allclose(closed.information(log_snr), tabulated.information(log_snr), rtol=1e-9)

@@ -172,7 +172,9 @@ def check_activation(rng):
     typical = model.rho * (1 - np.log(model.rho)) * (1 + noise_var)
     check_regression(model, rng, "alpha", controls(rng, model.thresholds(), typical))
     error = rng.uniform(0.02, 0.98)
-    expected = independent.activation([(1, phi)], noise_var, 1 - error, error, [t[2] for t in terms], 0.08)
+    steepest = np.abs(np.diff(phi(np.array([[-4.1, -4], [4, 4.1]])))).max() / 0.1
+    step = 0.08 / max(1, steepest / (120 * np.sqrt(noise_var)))
+    expected = independent.activation([(1, phi)], noise_var, 1 - error, error, [t[2] for t in terms], step)
     found = channel.summary(size**2 * (1 - error), size**2 * error)
     assert_allclose(found * np.array([1, size**2, 1]), expected, rtol=1e-6)
 

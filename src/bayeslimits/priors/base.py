@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import cached_property, lru_cache, partial
+from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -92,4 +92,7 @@ class Prior(Immutable):
     @cached_property
     def denoising_curve(self) -> Callable[[float], DenoisingCurve]:
         """The scalar channel's errors and information at a given sparsity ``rho``."""
-        return lru_cache(maxsize=256)(partial(DenoisingCurve, self))
+        return lru_cache(maxsize=256)(self._denoising_curve)
+
+    def _denoising_curve(self, rho: float) -> DenoisingCurve:
+        return DenoisingCurve(self, rho)

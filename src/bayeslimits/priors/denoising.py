@@ -35,6 +35,10 @@ def inclusion_and_exclusion(observation: ArrayLike, log_density: Floats, rho: fl
     return included, odds * included
 
 
+def _with_tails(core: Floats) -> Floats:
+    return np.concatenate([core[0] - _TAIL_EDGES[::-1], core, core[-1] + _TAIL_EDGES])
+
+
 class DenoisingCurve:
     """Overlap q, error e and information i of the channel √s·X + Z, per non-zero, as functions of ln s.
 
@@ -62,7 +66,7 @@ class DenoisingCurve:
             self._at_ends = self._table([lowest, highest])
             core = self._table.edges
         #: Values of ln s between which the functions are smooth.
-        self.edges = np.concatenate([core[0] - _TAIL_EDGES[::-1], core, core[-1] + _TAIL_EDGES])
+        self.edges = _with_tails(core)
 
     def _integrate(self, log_snr: Floats) -> Floats:
         snr, law = np.exp(log_snr)[:, None], self._prior.law
@@ -179,7 +183,28 @@ class DenoisingCurve:
         """The ln s at which q and e are reached; -∞ if no data is needed, +∞ if only s = ∞ will do."""
         with np.errstate(divide="ignore"):
             log_odds = np.log(overlap) - np.log(error)
-        if self._table is None:
+        if self(self.edges[:1])[1][0] == -np.inf:
             return np.full(np.shape(log_odds), -np.inf)
         found = invert(lambda log_snr: np.subtract(*self(log_snr)), log_odds, self.edges)
         return np.where(log_odds == np.inf, np.inf, np.where(found <= self.edges[0], -np.inf, found))
+
+
+class NormalDenoisingCurve(DenoisingCurve):
+    """The closed form for a normal law without zeros: e = v / (1 + s v), and i = ln(1 + s v) / 2."""
+
+    def __init__(self, mean: float, variance: float) -> None:
+        self._log_variance = np.log(variance)
+        self._log_blind_overlap = 2 * np.log(abs(mean)) if mean else -np.inf
+        lowest = min(self._log_blind_overlap - self._log_variance if mean else 0.0, 0.0)
+        core = np.concatenate([np.arange(lowest - 12, -10, 4.0), _FIRST_EDGES]) - self._log_variance
+        self.edges = _with_tails(core)
+
+    def __call__(self, log_snr: ArrayLike) -> tuple[Floats, Floats]:
+        log_odds = np.add(log_snr, self._log_variance)
+        learned = self._log_variance - np.logaddexp(0.0, -log_odds)
+        return np.logaddexp(self._log_blind_overlap, learned), self._log_variance - np.logaddexp(
+            0.0, log_odds
+        )
+
+    def information(self, log_snr: ArrayLike) -> Floats:
+        return np.logaddexp(0.0, np.add(log_snr, self._log_variance)) / 2

@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 from bayeslimits.numerics import Floats
 from bayeslimits.numerics.gaussian import beyond, log_normal, mix
 from bayeslimits.priors.base import Posterior, Prior
+from bayeslimits.priors.denoising import DenoisingCurve, NormalDenoisingCurve
 from bayeslimits.priors.density import DensityLaw
 from bayeslimits.priors.mixture import MixtureLaw
 from bayeslimits.validation import number, numbers, probabilities
@@ -92,6 +93,11 @@ class Gaussian(_Mixture):
 
     def _components(self) -> tuple[ArrayLike, ArrayLike, ArrayLike]:
         return 1.0, self.mean, self.var
+
+    def _denoising_curve(self, rho: float) -> DenoisingCurve:
+        if rho == 1 and self.var:
+            return NormalDenoisingCurve(self.mean, self.var)
+        return super()._denoising_curve(rho)
 
 
 @dataclass(frozen=True)
