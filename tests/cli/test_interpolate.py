@@ -34,7 +34,8 @@ def test_text_and_picture(capsys, tmp_path):
         (f"{SPINS} --epsilon -0.1 --slopes -1,2,0", 0.65),
         ("--model wigner --prior rademacher --n 3 --snr 2 --epsilon 0.1 --path 0.5", 0.6),
         (
-            "--prior bernoulli --features 3 --nonzeros 1 --noise-var 0.5 --alpha 1 --epsilon 0.1,0.2 --path 2,0.5",
+            "--prior bernoulli --features 3 --nonzeros 1 --noise-var 0.5 --alpha 1 "
+            "--epsilon 0.1,0.2 --path 2,0.5",
             [2.1, 0.7],
         ),
     ],
@@ -48,6 +49,7 @@ def test_own_paths(arguments, end, capsys):
     ("arguments", "message"),
     [
         ("--model wigner --prior rademacher --n 50 --snr 2", "1.13e.15 states"),
+        ("--model wishart --n 3 --snr 2", "--model must be glm, wigner or curie-weiss"),
         ("--n 10 --beta 2", "--model curie-weiss"),
         ("--model curie-weiss --beta 2", "--n"),
         (f"{SPINS} --path straight", "--path must be"),

@@ -237,6 +237,21 @@ def test_a_sublinear_model_takes_its_sparsity_from_the_size():
     assert bl.exact(bl.SublinearGLM(*parts), 20, **options).mmse == expected.mmse
 
 
+def test_errors_are_per_actual_nonzero_when_rho_n_is_rounded():
+    result = bl.exact(bl.GLM(SIGNS, channels.Linear(1e6), 0.21), 10, samples=1, nonzeros=3, rng=0)
+    assert result.mmse == pytest.approx(1, abs=1e-5)
+
+
+def test_a_result_is_shown_against_the_keyword_given():
+    result = bl.exact(bl.GLM(SIGNS, channels.Linear(1), 0.25), 4, gamma=[1, 2], instances=10, rng=0)
+    assert repr(result).splitlines()[1].split()[:3] == ["samples", "gamma", "mmse"]
+
+
+def test_the_strongest_spike_leaves_only_its_sign_unknown():
+    result = bl.exact(bl.SpikedWigner(SIGNS), 9, snr=1.9e14, instances=50, rng=0)
+    assert result.mutual_information == pytest.approx(8 / 9 * math.log(2), abs=1e-4)
+
+
 def test_arrays_keep_their_shape_and_match_single_calls():
     model = bl.GLM(SIGNS, channels.Linear(0.5), rho=0.5)
     result = bl.exact(model, 4, alpha=[[1.0, 0.5], [0.55, 2]], instances=50, rng=3)
@@ -264,6 +279,10 @@ def test_arrays_keep_their_shape_and_match_single_calls():
         (bl.SpikedWigner(priors.Gaussian()), 4, {"snr": 1}, "finitely many values"),
         (bl.SpikedWigner(SIGNS), 4, {"beta": 1}, "needs snr; got beta"),
         (bl.SpikedWigner(SIGNS), 4, {"snr": 1, "instances": 1}, "instances"),
+        (bl.GLM(SIGNS, channels.Linear(1), 1e-4), 5, {"alpha": 1}, "instances must be at least 40009"),
+        (bl.SpikedWishart(SIGNS, SIGNS, 1, 0.01, 0.01), 3, {"snr": 1}, "instances must be at least"),
+        (bl.SpikedWigner(SIGNS), 9, {"snr": [1, 1e100]}, "snr must be at most 2e.14"),
+        (bl.SpikedTensor(plus_minus(1e3), 100), 2, {"snr": 1}, "snr must be at most"),
         (bl.CurieWeiss(), 10**8, {"beta": 1}, "limit"),
         (bl.CurieWeiss(), 2.5, {"beta": 1}, "n must be a whole number"),
         (bl.CurieWeiss(), 4, {"beta": [1, np.nan]}, "beta"),

@@ -228,6 +228,33 @@ def test_general_route_agrees_with_the_linear_one():
         assert general.terms[name] == pytest.approx(term, abs=1e-3 + 3 * general.terms_stderr[name])
 
 
+@pytest.mark.parametrize("channel", [None, channels.Linear, channels.Probit])
+def test_the_default_perturbation_does_not_depend_on_units(channel):
+    def run(scale):
+        prior, options = (
+            priors.Discrete([-scale, scale], [0.5, 0.5]),
+            {"instances": 30, "points": 2, "rng": 0},
+        )
+        if channel is None:
+            return bl.interpolate(bl.SpikedWigner(prior), 3, snr=2 / scale**4, **options)
+        return bl.interpolate(bl.GLM(prior, channel(0.3 * scale**2)), 3, samples=2, **options)
+
+    for scale in (1e-3, 1e3):
+        assert run(scale).terms == pytest.approx(run(1.0).terms, abs=1e-4)
+
+
+def test_an_integrating_channel_is_asked_for_few_cells_at_once():
+    sizes = []
+
+    class Watched(channels.Probit):
+        def evidence(self, y, mean, variance):
+            sizes.append(np.size(mean))
+            return super().evidence(y, mean, variance)
+
+    bl.interpolate(bl.GLM(SIGNS, Watched(1.0)), 11, samples=11, instances=2, points=2, rng=0)
+    assert max(sizes) <= 2**13 < 11 * 2**11
+
+
 @pytest.mark.parametrize("channel", [channels.Sign(), channels.Linear(1e-4)])
 def test_sharp_channels_close(channel):
     epsilon = 0 if isinstance(channel, channels.Linear) else 0.1

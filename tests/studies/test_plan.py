@@ -205,7 +205,8 @@ def test_heavy_tails_are_outside_the_proofs():
         ({"target_power": 80}, "target_power must be at most 1"),
         ({"fdr": 0.1}, "fdr applies only to power"),
         ({"samples": 0}, "samples must be at least 1"),
-        ({"replicates": 50}, "without simulate"),
+        ({"replicates": 50}, "replicates needs simulate"),
+        ({"power": 0.8}, "did you mean .*target_power"),
     ],
 )
 def test_bad_input_is_named(changes, message):

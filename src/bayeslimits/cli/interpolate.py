@@ -58,7 +58,8 @@ def interpolate(
     samples
         glm: the number of samples.
     epsilon
-        The perturbation, by default 1 / (2 sqrt(n)). A glm also takes two, such as 0.1,0.2.
+        The perturbation, by default 1 / (2 sqrt(n)) for a prior of unit power.
+        A glm also takes two, such as 0.1,0.2.
     path
         adaptive (the default), constant, or a constant slope. A glm also takes two slopes.
     slopes
@@ -78,6 +79,8 @@ def interpolate(
     check_plot_path(plot)
     if options.model == "glm" and (beta, snr) != (None, None):
         raise ValueError("--beta needs --model curie-weiss, and --snr needs --model wigner")
+    if options.model not in ("glm", "wigner", "curie-weiss"):
+        raise ValueError(f"--model must be glm, wigner or curie-weiss to interpolate; got {options.model!r}")
     size = _size(n, options)
     model = dataclasses.replace(options, features=size).build()
     settings: dict[str, Any] = controls | {

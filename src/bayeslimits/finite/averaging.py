@@ -14,6 +14,7 @@ from bayeslimits.validation import whole_number
 _FEWEST, _MOST = 20, 2000
 _BUDGET_SECONDS = 2.0
 _INSTANCE_LIMIT = 10**7
+_RARE = 0.1
 
 
 class Estimate(NamedTuple):
@@ -28,11 +29,19 @@ def estimate(samples: Floats | float) -> Estimate:
     return Estimate(float(values.mean()), float(stderr))
 
 
-def count_instances(requested: int | None, seconds_each: float) -> int:
+def count_instances(requested: int | None, seconds_each: float, chance_of_signal: float = 1.0) -> int:
     """The number asked for, or else what fits a short wait at a nominal (never a measured) cost."""
-    if requested is not None:
-        return whole_number("instances", requested, at_least=2, at_most=_INSTANCE_LIMIT)
-    return int(np.clip(_BUDGET_SECONDS / seconds_each, _FEWEST, _MOST))
+    if requested is None:
+        count = int(np.clip(_BUDGET_SECONDS / seconds_each, _FEWEST, _MOST))
+    else:
+        count = whole_number("instances", requested, at_least=2, at_most=_INSTANCE_LIMIT)
+    # Errors come from the signals that are not zero. Without those, means and error bars are both wrong.
+    if chance_of_signal < _RARE and count * chance_of_signal < _FEWEST:
+        raise ValueError(
+            f"instances must be at least {np.ceil(_FEWEST / chance_of_signal):.9g}, since only a share "
+            f"{chance_of_signal:.2g} of the signals are not all zero; or raise n or rho"
+        )
+    return count
 
 
 def batch_sizes(total: int, batch: int) -> Iterator[int]:
@@ -53,6 +62,8 @@ class Experiment(NamedTuple):
     #: The nominal cost of an instance; ``None`` where ``run`` returns the average itself.
     seconds_each: float | None
     up_to_sign: bool = False
+    #: The chance that an instance's signal is not zero.
+    chance_of_signal: float = 1.0
 
 
 def run_experiment(

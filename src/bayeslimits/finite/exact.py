@@ -50,7 +50,7 @@ def exact(
     ----------
     model
         A ``CurieWeiss`` model, or a spiked model or ``GLM`` whose priors have finitely many values.
-        A ``SublinearGLM`` is taken at the sparsity ``nonzeros / n``.
+        A ``SublinearGLM`` needs ``nonzeros``.
     n
         The number of spins, or of entries in the signal. A problem too large to enumerate is refused at once.
     beta, snr, alpha, gamma, samples
@@ -58,7 +58,8 @@ def exact(
         observations is rounded to a whole number, or may be given as ``samples``.
     nonzeros
         For a GLM: give the signal exactly this many non-zeros, about ``rho * n``, instead of independent
-        entries. The limit is the same, and far larger n can be reached when they are few.
+        entries, and take ``rho`` as ``nonzeros / n``. The limit is the same, and far larger n can be
+        reached when they are few.
     instances
         How many instances of the disorder to sample. By default from 20 to 2000, fewer for larger problems.
     rng
@@ -78,15 +79,16 @@ def exact(
     >>> round(exact(CurieWeiss(field=0.1), n=1000, beta=0.5).free_energy, 9)
     -1.39146072
     """
-    if isinstance(model, SublinearGLM):
-        model = _at_size(model, whole_number("n", n), nonzeros)
+    n = whole_number("n", n)
+    if isinstance(model, SublinearGLM) or (isinstance(model, GLM) and nonzeros is not None):
+        nonzeros = _checked_nonzeros(model, n, nonzeros)
+        model = GLM(model.prior, model.channel, nonzeros / n, model.side_snr)
     if not isinstance(model, Model):
         raise ValueError(
             f"model must be a CurieWeiss, spiked or GLM object with a finite size, got {model!r}"
         )
     if nonzeros is not None and not isinstance(model, GLM):
         raise ValueError(f"nonzeros applies only to a GLM, not to {type(model).__name__}")
-    n = whole_number("n", n)
     keyword, given = control_of(model, beta=beta, snr=snr, alpha=alpha, gamma=gamma, samples=samples)
     grid = numbers(keyword, given, at_least=0) if keyword == "snr" else numbers(keyword, given, above=0)
     if grid.size == 0:
@@ -105,17 +107,22 @@ def exact(
     return _result(model, n, keyword, grid, columns, experiment.up_to_sign)
 
 
-def _at_size(model: SublinearGLM, n: int, nonzeros: int | None) -> GLM:
+def _checked_nonzeros(model: GLM | SublinearGLM, n: int, nonzeros: int | None) -> int:
     if nonzeros is None:
         raise ValueError("a SublinearGLM has no sparsity of its own, so it needs nonzeros")
-    rho = whole_number("nonzeros", nonzeros, at_most=n - 1) / n
-    return GLM(model.prior, model.channel, rho, model.side_snr)
+    if isinstance(model, SublinearGLM):
+        return whole_number("nonzeros", nonzeros, at_most=n - 1)
+    count = whole_number("nonzeros", nonzeros, at_most=n)
+    if abs(count - model.rho * n) >= 1:
+        raise ValueError(f"nonzeros must be rho * n = {model.rho * n:.6g}, rounded up or down; got {count}")
+    return count
 
 
 def _average(
     experiment: Experiment, instances: int | None, rng: np.random.Generator, advance: Callable[[float], None]
 ) -> dict[str, float]:
-    count = 0 if experiment.seconds_each is None else count_instances(instances, experiment.seconds_each)
+    seconds = experiment.seconds_each
+    count = 0 if seconds is None else count_instances(instances, seconds, experiment.chance_of_signal)
     row: dict[str, float] = {"instances": count}
     for name, values in run_experiment(experiment, max(count, 1), rng, advance).items():
         row[name], row[f"{name}_stderr"] = estimate(values)

@@ -32,8 +32,7 @@ class GLMProblem:
     """A model at one size, with independent entries or with a fixed number of non-zeros."""
 
     def __init__(self, model: GLM, n: int, samples: int, nonzeros: int | None = None) -> None:
-        self._model, self._n, self._samples = model, n, samples
-        self._nonzeros = None if nonzeros is None else _checked_nonzeros(model, n, nonzeros)
+        self._model, self._n, self._samples, self._nonzeros = model, n, samples, nonzeros
         self._alphabet = limits.alphabet_of(model.prior if nonzeros else model.signal_law)
         if nonzeros and 0 in self._alphabet.values:
             raise ValueError("nonzeros needs a prior without the value 0; move its probability into rho")
@@ -78,9 +77,8 @@ class GLMProblem:
         else:
             batch = int(min(16, 1e8 / (self._states * self._samples)))
             seconds = 3e-4 + self._states * (5e-8 + self._samples * (2e-8 + 1e-10 * n))
-        return Experiment(
-            self._run, max(1, min(batch, _BATCH_CELLS // cells)), seconds + 3e-8 * cells, self._up_to_sign
-        )
+        batch, chance = max(1, min(batch, _BATCH_CELLS // cells)), self._alphabet.chance_of_signal(n)
+        return Experiment(self._run, batch, seconds + 3e-8 * cells, self._up_to_sign, chance)
 
     def _run(self, instances: int, rng: np.random.Generator) -> dict[str, Floats]:
         scale = self._model.rho * self._n
@@ -158,13 +156,6 @@ class GLMProblem:
         truth, noise = self._model.channel.response(signal[:, None, :] @ tests)
         guess, _ = self._model.channel.response(moments.draws @ tests)
         return np.mean(noise + (guess - truth) ** 2 / 2, axis=(1, 2))
-
-
-def _checked_nonzeros(model: GLM, n: int, nonzeros: int) -> int:
-    count = whole_number("nonzeros", nonzeros, at_most=n)
-    if abs(count - model.rho * n) >= 1:
-        raise ValueError(f"nonzeros must be rho * n = {model.rho * n:.6g}, rounded up or down; got {count}")
-    return count
 
 
 def sample_count(model: GLM, n: int, keyword: str, value: float) -> int:

@@ -64,6 +64,12 @@ def _gain(n: int, order: int, snr: float) -> float:
     return snr * math.factorial(order - 1) / n ** (order - 1)
 
 
+def check_spike(alphabet: Alphabet, n: int, order: int, snr: float) -> None:
+    with np.errstate(over="ignore"):
+        entry = np.float64(alphabet.largest) ** (2 * order)
+        limits.check_snr(snr, float(entry * _gain(n, order, 1.0) * math.comb(n + order - 1, order)))
+
+
 def _symmetric_quantities(
     alphabet: Alphabet, order: int, snr: float, moments: Moments, signal: Floats, up_to_sign: bool
 ) -> dict[str, Floats]:
@@ -78,6 +84,7 @@ def _symmetric_quantities(
 def wigner_experiment(model: SpikedWigner | SpikedTensor, n: int, snr: float) -> Experiment:
     alphabet = limits.alphabet_of(model.signal_law)
     states = limits.check_states(n, n * math.log(len(alphabet.values)), limits.PAIRWISE_STATES)
+    check_spike(alphabet, n, 2, snr)
     enumerator, up_to_sign = PairwiseEnumerator([alphabet] * n), model.prior.is_symmetric
 
     def run(instances: int, rng: np.random.Generator) -> dict[str, Floats]:
@@ -86,7 +93,8 @@ def wigner_experiment(model: SpikedWigner | SpikedTensor, n: int, snr: float) ->
         quantities = _symmetric_quantities(alphabet, 2, snr, moments, disorder.signal, up_to_sign)
         return quantities | {"matrix_mmse": np.mean((disorder.spike - moments.second) ** 2, axis=(1, 2))}
 
-    return Experiment(run, enumerator.batch, limits.pairwise_seconds(states), up_to_sign)
+    seconds = limits.pairwise_seconds(states)
+    return Experiment(run, enumerator.batch, seconds, up_to_sign, alphabet.chance_of_signal(n))
 
 
 def tensor_experiment(model: SpikedTensor, n: int, snr: float) -> Experiment:
@@ -100,6 +108,7 @@ def tensor_experiment(model: SpikedTensor, n: int, snr: float) -> Experiment:
         raise ValueError(
             f"the tensor has {observed} distinct entries, and the limit is {_TENSOR_CELLS}; lower n"
         )
+    check_spike(alphabet, n, model.order, snr)
     indices = np.transpose(list(itertools.combinations_with_replacement(range(n), model.order)))
     up_to_sign = model.prior.is_symmetric and model.order % 2 == 0
 
@@ -118,9 +127,8 @@ def tensor_experiment(model: SpikedTensor, n: int, snr: float) -> Experiment:
         moments = enumerate_blocks(blocks, log_likelihood, rng)
         return _symmetric_quantities(alphabet, model.order, snr, moments, signal, up_to_sign)
 
-    return Experiment(
-        run, min(_TENSOR_BATCH, _TENSOR_CELLS // observed), states * (4e-8 + 3e-10 * observed), up_to_sign
-    )
+    batch, seconds = min(_TENSOR_BATCH, _TENSOR_CELLS // observed), states * (4e-8 + 3e-10 * observed)
+    return Experiment(run, batch, seconds, up_to_sign, alphabet.chance_of_signal(n))
 
 
 def wishart_experiment(model: SpikedWishart, n: int, snr: float) -> Experiment:
@@ -132,6 +140,7 @@ def wishart_experiment(model: SpikedWishart, n: int, snr: float) -> Experiment:
         raise ValueError(
             f"aspect * n = {columns} is too large to enumerate: the limit is {limits.ENTRIES} entries"
         )
+    limits.check_snr(snr, columns * (left.largest * right.largest) ** 2)
     enumerator = PairwiseEnumerator([left] * n + [right] * columns)
     up_to_sign = model.left.is_symmetric and model.right.is_symmetric
     rows_part, columns_part = slice(n), slice(n, None)
@@ -153,7 +162,8 @@ def wishart_experiment(model: SpikedWishart, n: int, snr: float) -> Experiment:
             "matrix_mmse": np.mean((spike - moments.second[:, :n, n:]) ** 2, axis=(1, 2)),
         }
 
-    return Experiment(run, enumerator.batch, limits.pairwise_seconds(states), up_to_sign)
+    chance = left.chance_of_signal(n) * right.chance_of_signal(columns)
+    return Experiment(run, enumerator.batch, limits.pairwise_seconds(states), up_to_sign, chance)
 
 
 def _bipartite(block: Floats) -> Floats:

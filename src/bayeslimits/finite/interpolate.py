@@ -61,7 +61,8 @@ def interpolate(
     n
         The number of spins, or of entries in the signal.
     epsilon
-        The perturbation; ``1 / (2 sqrt(n))`` by default. A GLM also takes a pair, for R₁ and R₂.
+        The perturbation; by default ``1 / (2 sqrt(n))``, in units in which the prior's second moment is 1.
+        A GLM also takes a pair, for R₁ and R₂.
     path
         ``"adaptive"``; ``"constant"``, for the slope at the optimum of the limit; a number, for that
         constant slope; or a function from t to the slope R′(t). For a GLM, ``"adaptive"`` is the paper's
@@ -98,7 +99,7 @@ def interpolate(
         )
     n = whole_number("n", n)
     keyword, value = control_of(model, beta=beta, snr=snr, alpha=alpha, gamma=gamma, samples=samples)
-    epsilon = 0.5 / math.sqrt(n) if epsilon is None else epsilon
+    epsilon = _default_epsilon(model, n) if epsilon is None else epsilon
     rule = _rule_for(
         model, n, epsilon, keyword, number(keyword, value, above=0), instances, np.random.default_rng(rng)
     )
@@ -114,6 +115,15 @@ def interpolate(
         return Interpolation(
             n=n, path=name, t=times, **_curves(flow), **_sum_rule(rule, flow), **_anchors(rule)
         )
+
+
+def _default_epsilon(model: CurieWeiss | SpikedWigner | GLM, n: int) -> float | list[float]:
+    """In the signal's own units: a side channel's strength varies as 1 / m₂, and a variance as m₂."""
+    size = 0.5 / math.sqrt(n)
+    if isinstance(model, CurieWeiss):
+        return size
+    power = model.prior.second_moment
+    return [size / power, size * power] if isinstance(model, GLM) else size / power
 
 
 def _rule_for(

@@ -26,6 +26,8 @@ DESIGN_CELLS = 2**24
 FROZEN_CELLS = 2**26
 #: Most Curie-Weiss spins.
 SPINS = 10**7
+#: The largest log-likelihood of a spike at which rounding still leaves tied states tied.
+LOG_LIKELIHOOD = 1e15
 
 
 def alphabet_of(law: Prior | SparsePrior) -> Alphabet:
@@ -52,6 +54,15 @@ def check_states(n: int, log_states: float, limit: float, advice: str = "lower n
     if n > ENTRIES:
         raise ValueError(f"n = {n} is too large to enumerate: the limit is {ENTRIES} entries")
     return math.exp(log_states)
+
+
+def check_snr(snr: float, size_per_snr: float) -> None:
+    """``size_per_snr`` is the most that the squared length of the observed spike can be, at unit snr."""
+    if snr * size_per_snr > LOG_LIKELIHOOD:
+        raise ValueError(
+            f"snr must be at most {LOG_LIKELIHOOD / size_per_snr:.3g} here, or rounding would decide between "
+            f"states; got {snr:g}"
+        )
 
 
 def check_frozen(instances: int, cells: int) -> None:

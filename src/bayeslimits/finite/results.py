@@ -159,6 +159,7 @@ class Interpolation(Result):
     nishimori_gap: Floats | None = None
     nishimori_gap_stderr: Floats | None = None
     #: The log-determinant of the derivative of R(t) with respect to epsilon, by Liouville's formula.
+    #: For a GLM the channel's total variance is held fixed, as in the paper.
     running_log_jacobian: Floats
     #: The same at t = 1.
     log_jacobian: float

@@ -20,7 +20,8 @@ from typing import Any, cast
 
 import numpy as np
 
-from bayeslimits.channels import Linear
+from bayeslimits.channels import Linear, Probit
+from bayeslimits.channels.lines import LineChannel
 from bayeslimits.finite import limits
 from bayeslimits.finite.averaging import batch_sizes, count_instances, estimate, run_experiment
 from bayeslimits.finite.exact_glm import GLMProblem
@@ -72,7 +73,7 @@ class GLMRule(SumRule):
         #: R₁′, or both slopes, as a function of t; ``None`` where both adapt.
         self.prescribed: Callable[[float], Any] | None = None
         self._brackets, batch, seconds = self._choose_enumeration()
-        self.instances = count_instances(instances, PATH_COST * seconds)
+        self.instances = count_instances(instances, PATH_COST * seconds, self._alphabet.chance_of_signal(n))
         limits.check_frozen(self.instances, samples * n + n * n)
         sizes = batch_sizes(self.instances, batch)
         self._batches = [GLMDisorder.draw(self._alphabet, n, samples, size, rng) for size in sizes]
@@ -105,7 +106,9 @@ class GLMRule(SumRule):
         states = limits.check_states(n, n * math.log(sites), max(1, limits.PATH_EVALUATIONS // self._samples))
         cells = round(states) * self._samples
         brackets = functools.partial(general_brackets, product_states([self._alphabet] * n), channel)
-        return brackets, max(1, _BATCH_CELLS // cells), 1e-5 + 5e-7 * cells
+        # Any other channel integrates numerically, or sums over many components.
+        seconds_each = 5e-7 if isinstance(channel, LineChannel | Probit) else 2.5e-6
+        return brackets, max(1, _BATCH_CELLS // cells), 1e-5 + seconds_each * cells
 
     def optimal_slope(self) -> float:
         """R₁′ at the optimum of the limit's potential."""

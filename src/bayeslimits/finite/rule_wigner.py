@@ -9,7 +9,7 @@ import numpy as np
 
 from bayeslimits.finite import limits
 from bayeslimits.finite.averaging import batch_sizes, count_instances, estimate
-from bayeslimits.finite.exact_spiked import WignerDisorder, spike_free_energy
+from bayeslimits.finite.exact_spiked import WignerDisorder, check_spike, spike_free_energy
 from bayeslimits.finite.flow import PATH_COST, Anchors, Samples
 from bayeslimits.finite.mean_field import Brackets, MeanFieldRule
 from bayeslimits.finite.pairwise import PairwiseEnumerator
@@ -60,7 +60,9 @@ class WignerRule(MeanFieldRule):
         self._model, self._n, self._snr = model, n, snr
         self._alphabet = alphabet = limits.alphabet_of(model.signal_law)
         states = limits.check_states(n, n * math.log(len(alphabet.values)), limits.PATH_STATES)
-        self.instances = count_instances(instances, PATH_COST * limits.pairwise_seconds(states))
+        check_spike(alphabet, n, 2, snr)
+        seconds = PATH_COST * limits.pairwise_seconds(states)
+        self.instances = count_instances(instances, seconds, alphabet.chance_of_signal(n))
         limits.check_frozen(self.instances, n * n)
         self._enumerator = PairwiseEnumerator([alphabet] * n)
         self._batches = [

@@ -22,8 +22,18 @@ class Alphabet(NamedTuple):
     def entropy(self) -> float:
         return float(-np.exp(self.log_probs) @ self.log_probs)
 
+    @property
+    def largest(self) -> float:
+        """The largest magnitude."""
+        return float(np.abs(self.values).max())
+
     def moment(self, order: int) -> float:
         return float(np.exp(self.log_probs) @ self.values**order)
+
+    def chance_of_signal(self, n: int) -> float:
+        """The chance that n entries are not all zero."""
+        nonzero = float(np.exp(self.log_probs[self.values != 0]).sum())
+        return 1.0 if nonzero >= 1 else -math.expm1(n * math.log1p(-nonzero))
 
     def sample(self, shape: tuple[int, ...], rng: np.random.Generator) -> Floats:
         return rng.choice(self.values, size=shape, p=np.exp(self.log_probs))

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
+from dataclasses import fields, replace
+from difflib import get_close_matches
+from inspect import signature
 from typing import Any
 
 from bayeslimits.channels import Channel
@@ -99,16 +101,26 @@ def plan(
     target = _target(measures, target_error, {"r2": target_r2, "auc": target_auc, "power": target_power})
     if samples is not None:
         samples = whole_number("samples", samples, at_most=MAX_SAMPLES)
-    if simulation and not simulate:
-        raise ValueError(f"{next(iter(simulation))} is not an option of a plan without simulate")
     predictions = _predict(measures, target, samples)
-    if not simulate:
+    if not (simulate or simulation):
         return predictions
     from bayeslimits.studies.simulation import Settings, simulate_plan  # Slow to import.
 
+    _check_names(simulation, [field.name for field in fields(Settings)], simulate)
     stated_ratio = any(ratio is not None for ratio in (r2, snr_db, auc, strength))
-    settings = Settings.of({"fixed_power": stated_ratio} | simulation)
+    settings = Settings(**({"fixed_power": stated_ratio} | simulation))
     return replace(predictions, simulation=simulate_plan(predictions, settings))
+
+
+def _check_names(given: dict[str, Any], known: list[str], simulate: bool) -> None:
+    """A mistyped keyword of ``plan`` lands among the options of the simulation."""
+    if unknown := given.keys() - known:
+        name, own = min(unknown), list(signature(plan).parameters)[:-1]
+        nearest = get_close_matches(name, own + known, 2, 0.55)
+        hint = f"did you mean {' or '.join(nearest)}?" if nearest else f"simulate takes {', '.join(known)}"
+        raise ValueError(f"{name} is not an option of plan; {hint}")
+    if not simulate:
+        raise ValueError(f"{next(iter(given))} needs simulate as well")
 
 
 def _study(

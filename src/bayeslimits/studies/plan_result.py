@@ -98,7 +98,7 @@ class Plan(Result):
     def to_dict(self) -> dict[str, Any]:
         """The plan as plain values, as the command prints it in JSON."""
         study = {field.name: getattr(self.study, field.name) for field in fields(self.study)}
-        reachable = self.reachable and {method: values._asdict() for method, values in self.reachable.items()}
+        reachable = {method: values._asdict() for method, values in (self.reachable or {}).items()}
         return {
             **{method: getattr(self, method) for method in plan_words.METHODS},
             **{
@@ -109,7 +109,7 @@ class Plan(Result):
             "fdr": self.fdr,
             "best_reachable": dict(self.best_reachable),
             "samples": self.samples,
-            "reachable": reachable,
+            "reachable": reachable or None,
             "simulation": self.simulation and vars(self.simulation) | {"target": self.target._asdict()},
             "status": dict(self.status),
             "assumptions": plan_words.assumptions(self),

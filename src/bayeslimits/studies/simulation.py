@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import joblib
@@ -57,14 +57,6 @@ class Settings:
     n_jobs: int = -1
     #: Whether to show a progress bar; by default, for long runs in a terminal or notebook.
     progress: bool | None = None
-
-    @classmethod
-    def of(cls, options: dict[str, Any]) -> Settings:
-        """From keywords, which may be mistyped."""
-        names = [field.name for field in fields(cls)]
-        if unknown := options.keys() - names:
-            raise ValueError(f"{min(unknown)} is not an option of plan; simulate takes {', '.join(names)}")
-        return cls(**options)
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)

@@ -69,6 +69,6 @@ def _mean_outcome(channel: Channel, slope: float, size: float, variance: float) 
 def discoveries(signal: Floats, inclusion: Floats, fdr: float) -> tuple[float, float]:
     """The power and the false share of the longest list that is expected to keep to ``fdr``."""
     order = np.argsort(-inclusion, kind="stable")
-    listed = np.count_nonzero(np.cumsum(1 - inclusion[order]) <= fdr * np.arange(1, len(order) + 1))
-    true = np.count_nonzero(signal[order[:listed]])
-    return true / np.count_nonzero(signal), (listed - true) / max(listed, 1)
+    listed = int(np.sum(np.cumsum(1 - inclusion[order]) <= fdr * np.arange(1, len(order) + 1)))
+    true = int(np.count_nonzero(signal[order[:listed]]))
+    return true / int(np.count_nonzero(signal)), (listed - true) / max(listed, 1)
