@@ -34,6 +34,17 @@ def test_the_door_function():
     assert_allclose([thresholds.information, thresholds.algorithmic], [1, 1.566433], atol=5e-7)
 
 
+@pytest.mark.parametrize("noise_var", [0, 0.05])
+def test_learning_may_start_gradually_before_the_jump(noise_var):
+    model = bl.GLM(priors.Rademacher(), channels.Quantizer([-1.44, 1.44], [1, -1, 1], noise_var))
+    thresholds = model.thresholds()
+    # A sample holds at most this much information, and recovery takes ln 2 for each entry.
+    entropy = stats.bernoulli.entropy(2 * stats.norm.sf(1.44))
+    assert thresholds.weak < np.log(2) / entropy < thresholds.information < thresholds.algorithmic
+    limits = model.solve(alpha=np.linspace(0.1, 3, 30))
+    assert limits.mutual_information.max() <= entropy * (1 + 1e-9)
+
+
 @pytest.mark.parametrize(
     ("channel", "rho", "expected"),
     [

@@ -41,7 +41,7 @@ def draw_channel(rng, size):
     noise_var = rng.choice([0.0, log_uniform(rng, 1e-10, 1e3), log_uniform(rng, 1e-2, 3)], p=[0.2, 0.5, 0.3])
     count, bias = rng.integers(1, 5), rng.normal() * rng.integers(2)
     cuts, levels = size * np.sort(rng.normal(size=count)), rng.permutation(count + 1)
-    door = size * rng.uniform(0.2, 1.5)
+    door = size * rng.uniform(0.1, 2.5)
     return [
         channels.Linear(noise_var),
         channels.Sign(noise_var),
@@ -89,6 +89,19 @@ def assert_between_slopes(control, integral, slope, resolution=0.0):
     assert np.all(rise >= slope[1:] * run - slack)
 
 
+def assert_least_potential(model, rng, unit, given):
+    """At a few controls, and in the middle of every stretch between two thresholds."""
+    marks = np.array(model.thresholds().to_dataframe(), dtype=float)
+    marks = np.unique(marks[(marks > 0) & (marks < np.inf)])
+    for value in [*rng.choice(given, 2), *(marks[1:] + marks[:-1]) / 2]:
+        points = model.fixed_points(**{unit: value})
+        best = points.relative_potential[points.optimal]
+        assert (
+            best == points.relative_potential.min()
+            or best <= points.relative_potential.min() + 1e-9 * abs(best)
+        )
+
+
 def check_regression(model, rng, unit, given):
     limits, power = model.solve(**{unit: given}), model.prior.second_moment
     assert_ordered(limits.thresholds)
@@ -116,6 +129,7 @@ def check_glm(rng):
     precision = model.channel.summary(power / 2, power / 2).precision + side_snr
     alpha = controls(rng, model.thresholds(), rho * (1 - np.log(rho)) / (precision * power))
     limits = check_regression(model, rng, "alpha", alpha)
+    assert_least_potential(model, rng, "alpha", alpha)
     has_density = not (isinstance(model.channel, channels.lines.LineChannel) and model.channel.noise_var == 0)
     usable = (limits.mmse > 1e-9 * power) & (limits.mmse < power * (1 - 1e-6)) & has_density
     usable &= limits.effective_snr * power < (1e3 if isinstance(model.channel, channels.Poisson) else 1e10)
@@ -166,15 +180,18 @@ def check_activation(rng):
     def phi(z):
         return sum(weight * shape(z - shift) for shape, weight, shift in terms)
 
-    print(terms, size, noise_var)
-    channel = channels.Activation(lambda z: phi(z / size), noise_var)
+    flips = rng.choice([0, 0, 0, 0.5, rng.random()])
+    branches = [(1 - flips, phi), (flips, lambda z: -phi(z))] if flips else [(1, phi)]
+    print(terms, size, noise_var, flips)
+    sign = priors.Discrete([1, -1], [1 - flips, flips]) if flips else None
+    channel = channels.Activation(lambda z, a=1: a * phi(z / size), noise_var, randomness=sign)
     model = bl.GLM(priors.Constant(size), channel, max(draw_rho(rng), 1e-12))
     typical = model.rho * (1 - np.log(model.rho)) * (1 + noise_var)
     check_regression(model, rng, "alpha", controls(rng, model.thresholds(), typical))
     error = rng.uniform(0.02, 0.98)
     steepest = np.abs(np.diff(phi(np.array([[-4.1, -4], [4, 4.1]])))).max() / 0.1
     step = 0.08 / max(1, steepest / (120 * np.sqrt(noise_var)))
-    expected = independent.activation([(1, phi)], noise_var, 1 - error, error, [t[2] for t in terms], step)
+    expected = independent.activation(branches, noise_var, 1 - error, error, [t[2] for t in terms], step)
     found = channel.summary(size**2 * (1 - error), size**2 * error)
     assert_allclose(found * np.array([1, size**2, 1]), expected, rtol=1e-6)
 
@@ -187,6 +204,7 @@ def check_spiked(rng):
     snr = controls(rng, model.thresholds(), rho / power**order)
     limits = model.solve(snr=snr)
     assert_ordered(limits.thresholds)
+    assert_least_potential(model, rng, "snr", snr)
     assert_falling(limits.overlap[::-1])
     assert_falling(limits.amp_overlap[::-1])
     assert np.all(limits.amp_overlap <= limits.overlap * (1 + 1e-9))
@@ -210,6 +228,7 @@ def check_wishart(rng):
     snr = controls(rng, model.thresholds(), np.sqrt(rho_left * rho_right / aspect) / product)
     limits = model.solve(snr=snr)
     assert_ordered(limits.thresholds)
+    assert_least_potential(model, rng, "snr", snr)
     assert_falling(limits.matrix_mmse, 1e-13 * product)
     assert_between_slopes(snr, limits.mutual_information, aspect * limits.matrix_mmse / 2)
     transposed = bl.SpikedWishart(right, left, 1 / aspect, rho_right, rho_left).solve(snr=snr * aspect)

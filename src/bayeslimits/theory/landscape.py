@@ -56,8 +56,11 @@ class Landscape:
             current = path[-1].branch
             later = {second: control for (first, second), control in crossings.items() if first == current}
             earliest = min(later.values())
-            successor = max(index for index, control in later.items() if control <= earliest + _AT_THRESHOLD)
-            path.append(self._change(max(earliest, path[-1].control), current, successor))
+            # Where a branch ends, every later one is a candidate, so they are compared one after another.
+            successor = min(index for index, control in later.items() if control <= earliest + _AT_THRESHOLD)
+            if len(path) > 1 and earliest <= path[-1].control + _AT_THRESHOLD:
+                earliest = path.pop().control
+            path.append(self._change(earliest, path[-1].branch, successor))
         return path
 
     def _crossings(self) -> dict[tuple[int, int], float]:
