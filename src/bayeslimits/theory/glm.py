@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
@@ -11,10 +10,9 @@ from numpy.typing import ArrayLike
 
 from bayeslimits.channels import Channel
 from bayeslimits.numerics import Floats
-from bayeslimits.priors import Prior, SparsePrior
-from bayeslimits.priors.denoising import DenoisingCurve
+from bayeslimits.priors import Prior
 from bayeslimits.priors.sparse import checked_signal
-from bayeslimits.theory.inference import log_of
+from bayeslimits.theory.inference import SparseSignal, log_of
 from bayeslimits.theory.instances import GLMInstance, check_size
 from bayeslimits.theory.regression import RegressionModel
 from bayeslimits.theory.solutions import FixedPoints, GLMLimits, Trajectory, Values, shaped
@@ -23,7 +21,7 @@ from bayeslimits.validation import number, numbers, whole_number
 
 
 @dataclass(frozen=True)
-class GLM(RegressionModel):
+class GLM(SparseSignal, RegressionModel):
     """y ~ P_out(· | ΦX / √k): m = αn samples of n standard normal features, k = ρn of which matter.
 
     The large-size limits are Theorems 1 and 4 and equations 15 to 17 of Luneau, Macris and Barbier,
@@ -50,15 +48,6 @@ class GLM(RegressionModel):
     def __post_init__(self) -> None:
         self._set(rho=checked_signal(self.prior, self.rho))
         self._check_channel()
-
-    @cached_property
-    def signal_law(self) -> SparsePrior:
-        """The law of an entry of X, zeros included."""
-        return SparsePrior(self.prior, self.rho)
-
-    @cached_property
-    def _denoising(self) -> DenoisingCurve:
-        return self.signal_law.denoising_curve
 
     def _offset(self, unit: str) -> float:
         if unit == "alpha":

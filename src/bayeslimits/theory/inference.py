@@ -9,7 +9,7 @@ import numpy as np
 
 from bayeslimits.immutable import Immutable
 from bayeslimits.numerics import Floats
-from bayeslimits.priors import Prior
+from bayeslimits.priors import Prior, SparsePrior
 from bayeslimits.priors.denoising import DenoisingCurve
 from bayeslimits.results import Status
 from bayeslimits.theory.curve import FixedPointCurve
@@ -23,6 +23,22 @@ def log_of(values: Floats | float) -> Floats:
     """The logarithm, with ln 0 = -∞ and no warning."""
     with np.errstate(divide="ignore"):
         return np.log(values)
+
+
+class SparseSignal:
+    """The part of a model whose signal has one prior and one sparsity."""
+
+    prior: Prior
+    rho: float
+
+    @cached_property
+    def signal_law(self) -> SparsePrior:
+        """The law of an entry of the signal, zeros included."""
+        return SparsePrior(self.prior, self.rho)
+
+    @cached_property
+    def _denoising(self) -> DenoisingCurve:
+        return self.signal_law.denoising_curve
 
 
 class InferenceModel(Immutable, ABC):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, replace
-from functools import cached_property, reduce
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -12,9 +12,8 @@ from numpy.typing import ArrayLike
 
 from bayeslimits.numerics import Floats
 from bayeslimits.priors import Prior, SparsePrior
-from bayeslimits.priors.denoising import DenoisingCurve
 from bayeslimits.priors.sparse import checked_signal
-from bayeslimits.theory.inference import InferenceModel, log_of
+from bayeslimits.theory.inference import InferenceModel, SparseSignal, log_of
 from bayeslimits.theory.instances import SpikedInstance, check_size
 from bayeslimits.theory.solutions import FixedPoints, SpikedLimits, Trajectory, Values, shaped
 from bayeslimits.theory.thresholds import Thresholds
@@ -69,21 +68,10 @@ class SpikedModel(InferenceModel):
         )
 
 
-class _SymmetricModel(SpikedModel):
+class _SymmetricModel(SparseSignal, SpikedModel):
     """Fixed points solve s = λ q^(p-1) with q = Q(s); the control is ln(λ M^(p-1))."""
 
-    prior: Prior
-    rho: float
     order: int
-
-    @cached_property
-    def signal_law(self) -> SparsePrior:
-        """The law of an entry of the spike, zeros included."""
-        return SparsePrior(self.prior, self.rho)
-
-    @cached_property
-    def _denoising(self) -> DenoisingCurve:
-        return self.signal_law.denoising_curve
 
     @property
     def _tolerance(self) -> float:
