@@ -80,7 +80,7 @@ def use_route(route, monkeypatch):
         monkeypatch.setattr(blocks, "SINGLE_BLOCK", 0)
         monkeypatch.setattr(blocks, "_LEADING_BLOCK", 2)
     if route == "dense":
-        monkeypatch.setattr(directions, "_has_dense_part", lambda *_: True)
+        monkeypatch.setattr(directions, "allows_dense_part", lambda *_: True)
 
 
 @pytest.mark.parametrize(

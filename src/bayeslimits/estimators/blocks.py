@@ -45,7 +45,8 @@ class Schedule:
     def __init__(self, problem: Problem, directions: Directions) -> None:
         self._problem = problem
         self._block = functools.partial(Block, problem=problem, directions=directions)
-        self._neighbours: dict[int, Indices] = {}
+        #: The look-alikes of each feature that has been likely, the closest first.
+        self.neighbours: dict[int, Indices] = {}
         self.covers_everything = problem.free.size <= SINGLE_BLOCK
         is_single = self.covers_everything and problem.free.size
         self._turns = itertools.cycle([[self._block(problem.free)] if is_single else []])
@@ -55,9 +56,11 @@ class Schedule:
 
     def regroup(self, inclusion: Floats) -> None:
         """Build the blocks around the features that have been likely so far."""
-        if self.covers_everything:
-            return
         free = self._problem.free
+        if self.covers_everything:
+            # Only a classifier's jumps use them.
+            self._find_neighbours(free if self._problem.is_binary else free[:0])
+            return
         ranked = free[np.argsort(-inclusion[free], kind="stable")]
         anchors = ranked[:_MOST_ANCHORS]
         anchors = anchors[inclusion[anchors] >= min(_LEAST_ANCHOR_PROBABILITY, inclusion[ranked[4]])]
@@ -68,14 +71,14 @@ class Schedule:
         self._turns = itertools.cycle([[*blocks[turn::turns], leading] for turn in range(turns)])
 
     def _find_neighbours(self, anchors: Indices) -> None:
-        new = np.array([anchor for anchor in anchors if anchor not in self._neighbours], dtype=np.intp)
+        new = np.array([anchor for anchor in anchors if anchor not in self.neighbours], dtype=np.intp)
         for anchor, correlations in self._problem.design.correlations(new):
             strength = np.abs(correlations)
             strength[self._problem.forced] = 0
             close = np.flatnonzero(strength > _LEAST_CORRELATION)
             # Rounded, so that ties are broken by position and not by rounding error.
             order = np.argsort(-strength[close].round(3), kind="stable")
-            self._neighbours[anchor] = close[order[: 2 * _NEIGHBOURHOOD]]
+            self.neighbours[anchor] = close[order[: 2 * _NEIGHBOURHOOD]]
 
     def _pack(self, anchors: Indices) -> list[Indices]:
         """Each anchor's neighbourhood, unless a block holds the core of it; small ones share a block."""
@@ -83,7 +86,7 @@ class Schedule:
         blocks: list[set[int]] = []
         homes: dict[int, set[int]] = {}
         for anchor in anchors.tolist():
-            close = self._neighbours[anchor][:size].tolist()
+            close = self.neighbours[anchor][:size].tolist()
             core = close[: max(2, len(close) // 3)]
             if len(close) < 2 or (anchor in homes and homes[anchor].issuperset(core)):
                 continue

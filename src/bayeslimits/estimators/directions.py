@@ -16,10 +16,9 @@ from .design import Design, chunks
 from .kernels import Floats
 from .problem import Problem
 
-# The dense part needs the eigenvectors of XXᵀ and a samples x features array. Past these sizes, many
-# small effects of the sparse part stand in for it.
-_MOST_DENSE_OPERATIONS = 1e9
-_MOST_DENSE_ENTRIES = 4e6
+# The dense part needs the eigenvectors of XXᵀ and a few samples x features arrays. Each pair bounds the
+# design's entries, and those times its samples. Past the second, many small effects stand in for it.
+CHEAP_DENSE_PART, AFFORDABLE_DENSE_PART = (4e6, 1e9), (2.5e7, 6e10)
 _RANK_TOLERANCE = 1e-6
 
 
@@ -50,8 +49,8 @@ class Directions:
         return self.removed[node] if node else self.removed[0, : self.fixed_count]
 
 
-def find_directions(problem: Problem) -> Directions:
-    """The directions of a problem; only one with about as many features as samples has a dense part."""
+def find_directions(problem: Problem, budget: tuple[float, float]) -> Directions:
+    """The directions of a problem, with those of a dense part if the budget allows one."""
     design, features = problem.design, problem.free.size
     covariates = design.stored(problem.forced) - design.offsets[problem.forced, None]
     left, singular, right = np.linalg.svd(np.vstack([problem.constant, covariates]).T, full_matrices=False)
@@ -59,7 +58,7 @@ def find_directions(problem: Problem) -> Directions:
     vectors, to_fixed = left[:, kept], right[kept].T / singular[kept]
 
     spectrum, ratios, log_weights = np.empty(0), np.zeros(1), np.zeros(1)
-    if _has_dense_part(design.samples, features):
+    if allows_dense_part(problem, budget):
         spectrum, principal = _principal_directions(problem, vectors)
         vectors = np.hstack([vectors, principal])
         ratios, log_weights = hyperpriors.dense_grid(problem.is_binary)
@@ -74,11 +73,13 @@ def find_directions(problem: Problem) -> Directions:
     return Directions(vectors, _components(design, vectors), to_fixed, spectrum, ratios, log_weights, removed)
 
 
-def _has_dense_part(samples: int, features: int) -> bool:
+def allows_dense_part(problem: Problem, budget: tuple[float, float]) -> bool:
+    """Whether the problem is small enough, and has about as many features as samples or more."""
+    samples, features = problem.design.samples, problem.free.size
     # With fewer features it could explain clear effects, and so take away their inclusion probability.
     is_wide = features >= max(samples / 2, 50)
     entries = samples * features
-    return is_wide and entries <= _MOST_DENSE_ENTRIES and samples * entries <= _MOST_DENSE_OPERATIONS
+    return is_wide and entries <= budget[0] and samples * entries <= budget[1]
 
 
 def _principal_directions(problem: Problem, fixed: Floats) -> tuple[Floats, Floats]:

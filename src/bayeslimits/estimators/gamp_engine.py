@@ -41,6 +41,9 @@ def fit_gamp(
         if state.mean @ state.mean + state.variance.sum() > _DIVERGED:
             break
         move = (state.mean - previous.mean) / (1 - damping)
+        if problem.is_binary and state.mean.any():
+            # Labels fix no scale, so the whole state may drift in size without changing the fit.
+            move -= state.mean * (move @ state.mean) / (state.mean @ state.mean)
         converged = iterations > 2 and move @ move <= _TOLERANCE * state.variance.sum()
         is_oscillating = move @ last_move < -0.5 * np.linalg.norm(move) * np.linalg.norm(last_move)
         damping = min(damping + 0.1, _MOST_DAMPING) if is_oscillating else damping

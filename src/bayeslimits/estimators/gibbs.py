@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
+import collections
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
 from .credible_sets import credible_sets
-from .directions import Directions
+from .directions import AFFORDABLE_DENSE_PART, CHEAP_DENSE_PART, Directions, allows_dense_part
 from .kernels import Floats
 from .posterior import CoefficientDraws, Hyperparameters, SampledPosterior
 from .problem import Problem
@@ -44,15 +45,40 @@ class Batch(NamedTuple):
     moments: Floats
 
 
+class Run(NamedTuple):
+    #: Those after the warm-up.
+    batches: list[Batch]
+    iterations: int
+    converged: bool
+
+
 def fit_gibbs(
     problem: Problem, max_iter: int | None, rng: np.random.Generator, advance: Callable[[int], None]
 ) -> SampledPosterior:
     """Sample the posterior, calling ``advance`` with the number of iterations just done."""
     limit = max_iter or DEFAULT_ITERATIONS
-    entries = problem.design.samples * problem.design.features
-    twins, sampler = find_twins(problem), Sampler(problem.compressed(), rng)
+    twins, problem = find_twins(problem), problem.compressed()
+    sampler = Sampler(problem, CHEAP_DENSE_PART, rng)
+    has_reserve = allows_dense_part(problem, AFFORDABLE_DENSE_PART) and not sampler.directions.spectrum.size
+    for run in _run_chain(sampler, limit, advance):
+        if has_reserve and _is_diffuse(problem, _average(run.batches, "inclusion")):
+            sampler = Sampler(problem, AFFORDABLE_DENSE_PART, rng)
+            [run] = collections.deque(_run_chain(sampler, limit, advance), maxlen=1)
+            break
+    return _summarize(sampler, twins, run, rng)
+
+
+def _is_diffuse(problem: Problem, inclusion: Floats) -> bool:
+    """Whether the chain holds many effects that it cannot place, which a dense part would describe better."""
+    effects, placed = inclusion.sum(), np.count_nonzero(inclusion > 0.5)
+    return bool(effects > min(10 + 3 * placed, problem.design.samples / 4))
+
+
+def _run_chain(sampler: Sampler, limit: int, advance: Callable[[int], None]) -> Iterator[Run]:
+    """The run so far, each time that its error is checked, until that is small enough."""
+    entries = sampler.problem.design.samples * sampler.problem.design.features
     batches: list[Batch] = []
-    done, next_focus, error = 0, 0, math.inf
+    done, next_focus = 0, 0
     while done < limit:
         length = min(max(done // 12, 12 if done else 4), limit - done)
         batches.append(_run_batch(sampler, done, length, advance))
@@ -60,13 +86,13 @@ def fit_gibbs(
         batches = [batch for batch in batches[:-1] if batch.start >= _WARM_UP_SHARE * done] + batches[-1:]
         if done >= min(_LEAST_ITERATIONS, limit):
             error = _monte_carlo_error(batches)
+            yield Run(batches[:], done, error <= _TOLERABLE_ERROR)
             if error <= _aim(done, entries, batches[-1].inclusion.sum()):
-                break
+                return
         if done >= next_focus:
             # Ever more rarely, so that the adaptation does not bias the averages.
             sampler.focus(_average(batches, "inclusion"))
             next_focus = 3 * done
-    return _summarize(sampler, twins, batches, done, error <= _TOLERABLE_ERROR, rng)
 
 
 def _aim(iterations: int, entries: int, effects: float) -> float:
@@ -123,15 +149,8 @@ def _error_of_means(batches: list[Batch]) -> float:
     return math.sqrt(between / (max(spread - between, 0.01 * between) * len(batches))) if between else 0.0
 
 
-def _summarize(
-    sampler: Sampler,
-    twins: Twins,
-    batches: list[Batch],
-    iterations: int,
-    converged: bool,
-    rng: np.random.Generator,
-) -> SampledPosterior:
-    problem, directions = sampler.problem, sampler.directions
+def _summarize(sampler: Sampler, twins: Twins, run: Run, rng: np.random.Generator) -> SampledPosterior:
+    problem, directions, batches = sampler.problem, sampler.directions, run.batches
     draws = [draw for batch in batches for draw in batch.draws]
     if problem.is_binary:
         draws = _on_one_scale(draws)
@@ -158,8 +177,8 @@ def _summarize(
         hyperparameters=Hyperparameters(*(float(values.mean()) for values in sampled))._replace(
             effect_variance=float(np.median(sampled.effect_variance))
         ),
-        iterations=iterations,
-        converged=converged,
+        iterations=run.iterations,
+        converged=run.converged,
         draws=coefficients,
         sampled_hyperparameters=sampled,
     )

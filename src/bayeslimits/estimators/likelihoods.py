@@ -20,6 +20,9 @@ _LEAST_RESIDUAL_VARIANCE = 1e-11
 LEAST_NOISE_SHARE = 0.01
 # The link is kept soft enough for about this many samples to lie on its slope; they carry all the messages.
 _LEAST_DOUBTFUL_SAMPLES = 10
+# On noiseless labels those few can keep the iteration wandering. After this many calls the link is softened
+# step by step, until at most this share is noise; the error does not change measurably.
+_SHARP_CALLS, _SOFTEST_NOISE_SHARE = 20, 0.4
 
 
 class Scores(NamedTuple):
@@ -56,9 +59,12 @@ class LearnedProbit(LearnedLikelihood):
     def __init__(self, outcome: Floats) -> None:
         super().__init__(outcome)
         self.intercept = float(special.ndtri(np.mean(outcome > 0)))
+        self._calls = 0
 
     def __call__(self, mean: Floats, variance: float) -> Scores:
-        steepest = math.sqrt((1 - LEAST_NOISE_SHARE) / variance) if variance > 0 else math.inf
+        self._calls += 1
+        noise_share = min(LEAST_NOISE_SHARE * max(self._calls - _SHARP_CALLS, 1), _SOFTEST_NOISE_SHARE)
+        steepest = math.sqrt((1 - noise_share) / variance) if variance > 0 else math.inf
         if mean.any():
             steepest = min(steepest, mean.size / (_LEAST_DOUBTFUL_SAMPLES * float(mean.std())))
         slope = min(self.total_variance**-0.5, steepest)
@@ -83,6 +89,11 @@ class LearnedProbit(LearnedLikelihood):
 
     def _derivatives(self, predictor: Floats) -> tuple[Floats, Floats]:
         # Cut off, so that the curvature of perfectly separated labels does not underflow.
-        margin = np.minimum(self._outcome * predictor, 8)
-        hazard = math.sqrt(2 / math.pi) / special.erfcx(-margin / math.sqrt(2))
-        return self._outcome * hazard, hazard * (hazard + margin)
+        score, curvature = probit_derivatives(np.minimum(self._outcome * predictor, 8))
+        return self._outcome * score, curvature
+
+
+def probit_derivatives(margins: Floats) -> tuple[Floats, Floats]:
+    """The first derivative of ln Φ, and minus the second."""
+    hazard = math.sqrt(2 / math.pi) / special.erfcx(-margins / math.sqrt(2))
+    return hazard, hazard * (hazard + margins)

@@ -8,15 +8,18 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from . import hyperpriors, kernels
+from . import hyperpriors, jumps, kernels
 from .blocks import Schedule
 from .directions import find_directions
 from .kernels import Floats, Indices
+from .likelihoods import probit_derivatives
 from .problem import Problem
 
 # Rounding leaves this much of a standardised outcome unexplained, even without noise.
 _LEAST_NOISE = 1e-13
 _SCANS_PER_PASS = 8
+# A classifier tries this many jumps in an iteration, and one more for each effect.
+_LEAST_JUMPS = 5
 _CHEAP_SCAN_OPERATIONS = 2e5
 
 
@@ -38,10 +41,10 @@ class Draw(NamedTuple):
 class Sampler:
     """Single-site scans over all features, collapsed moves within blocks, then the hyper-parameters."""
 
-    def __init__(self, problem: Problem, rng: np.random.Generator) -> None:
+    def __init__(self, problem: Problem, dense_budget: tuple[float, float], rng: np.random.Generator) -> None:
         self.problem, self._rng = problem, rng
         design = problem.design
-        self.directions = find_directions(problem)
+        self.directions = find_directions(problem, dense_budget)
         self._schedule = Schedule(problem, self.directions)
         self._norms = design.norms()
         self._log_odds_grid = hyperpriors.log_odds_grid(problem.free.size)
@@ -65,10 +68,15 @@ class Sampler:
         self._units = 1 + self.directions.dense_ratios
         self._log_units = np.log(self._units)
         self._scan_width, self._scan_start = problem.free.size, 0
+        self._margins = np.zeros(design.samples)
+        self._groups, self._jumps = np.empty((0, jumps.GROUP_SIZE), dtype=np.intp), 0
 
     def focus(self, inclusion: Floats) -> None:
         """From now on, spend most of the effort around the features that are likely."""
-        self._schedule.regroup(inclusion)
+        if self.problem.is_binary and self.problem.free.size:
+            self._plan_jumps(inclusion)
+        else:
+            self._schedule.regroup(inclusion)
         features = self.problem.free.size
         cheap = _CHEAP_SCAN_OPERATIONS / (self.problem.design.samples + 200)
         width = max(features / _SCANS_PER_PASS, cheap, 8 * inclusion.sum())
@@ -84,9 +92,9 @@ class Sampler:
         noise = self._rng.standard_normal(removed.size) * np.sqrt(self._noise * removed)
         amplitudes = removed * self.chain.projection + noise
         if self.problem.is_binary:
-            scale = self._update_latent_outcome(amplitudes)
-            values, amplitudes = values * scale, amplitudes * scale
-            self.chain.coefficients[support] = values
+            self._update_latent_outcome(amplitudes)
+            support = (self.chain.coefficients != 0).nonzero()[0]
+            values = self.chain.coefficients[support]
             share = self._outcome.size / float(self._outcome @ self._outcome)
         else:
             share = self._noise
@@ -137,25 +145,54 @@ class Sampler:
         gamma = special.gammainccinv(shape, allowed * (1 - for_slab))
         self._slab_ratio = float(scale / gamma) if allowed > 1e-200 else largest
 
-    def _update_latent_outcome(self, amplitudes: Floats) -> float:
-        """Rescale the fit and draw each latent outcome (Albert and Chib 1993); return the factor used."""
+    def _update_latent_outcome(self, amplitudes: Floats) -> None:
+        """Move the fit and ``amplitudes``, then draw the latent outcomes (Albert and Chib 1993)."""
         labels, vectors, residual = self.problem.outcome, self.directions.vectors, self.chain.residual
-        sparse_fit = self._outcome - residual
+        coefficients = self.chain.coefficients
+        self._margins = margins = labels * (self._outcome - residual + vectors @ amplitudes)
         # The labels say nothing of the latent outcome's scale, so the noise just drawn is divided out.
-        scale, self._noise = 1 / math.sqrt(self._noise), 1.0
-        margins = scale * labels * (sparse_fit + vectors @ amplitudes)
-        stretch, log_masses = self._stretch(margins, scale * amplitudes)
-        scale, margins = scale * stretch, margins * stretch
-        log_tails = log_masses - self._rng.standard_exponential(labels.size)
-        self._outcome = labels * (margins - special.ndtri_exp(log_tails))
-        np.subtract(self._outcome, scale * sparse_fit, out=residual)
+        for part in margins, coefficients, amplitudes:
+            part /= math.sqrt(self._noise)
+        self._noise = 1.0
+        if self._jumps:
+            self._jump(amplitudes)
+        stretch, log_masses = self._stretch(margins, amplitudes)
+        for part in margins, coefficients, amplitudes:
+            part *= stretch
+        noise = -labels * special.ndtri_exp(log_masses - self._rng.standard_exponential(labels.size))
+        self._outcome = labels * margins + noise
+        np.add(vectors @ amplitudes, noise, out=residual)
         self.chain.projection[:] = residual @ vectors
         if self._node:
             # Given a strong dense part, the draw above hardly moves them.
             draws = self._rng.random((2, labels.size))
             removed = self.directions.removed[self._node]
             kernels.move_latent(self._outcome, labels, self.chain, vectors, removed, draws)
-        return scale
+
+    def _jump_prior(self) -> jumps.Prior:
+        unit = float(self._units[self._node])
+        return jumps.Prior(self._log_odds, self._slab_ratio * unit, hyperpriors.BINARY_FIXED_VARIANCE * unit)
+
+    def _plan_jumps(self, inclusion: Floats) -> None:
+        """Also attend to what the labels favour, which the latent outcomes may have hidden from the scans."""
+        problem = self.problem
+        scores, curvatures = probit_derivatives(self._margins)
+        fields = problem.design.rmatvec(problem.outcome * scores)
+        chances = np.maximum(inclusion, jumps.promise(fields, curvatures.sum(), self._jump_prior()))
+        self._schedule.regroup(chances)
+        self._groups = jumps.draw_groups(problem.free, chances, self._schedule.neighbours, self._rng)
+        self._jumps = _LEAST_JUMPS + round(min(inclusion.sum(), 100))
+
+    def _jump(self, amplitudes: Floats) -> None:
+        problem, fixed = self.problem, amplitudes[: self.directions.fixed_count]
+        along = problem.constant @ self.directions.vectors[:, : fixed.size]
+        intercept = float(fixed @ along) / problem.design.samples
+        groups = self._groups[self._rng.integers(len(self._groups), size=self._jumps)]
+        state = (self._margins, self.chain.coefficients, intercept)
+        moved = jumps.jump(
+            problem.design.columns, problem.outcome, *state, groups, self._jump_prior(), self._rng
+        )
+        fixed += (moved - intercept) * along
 
     def _stretch(self, margins: Floats, amplitudes: Floats) -> tuple[float, Floats]:
         """A Metropolis move on the size of the whole fit, which the latent outcomes would hold in place.
