@@ -7,6 +7,7 @@ Run as ``python benchmarks/enumeration.py``.
 
 from __future__ import annotations
 
+import contextlib
 import itertools
 import math
 import time
@@ -163,7 +164,7 @@ def public_calls() -> list[tuple]:
         (bl.interpolate, "Wigner", bl.SpikedWigner(signs), strong, (8, 20)),
         (bl.interpolate, "linear channel", bl.GLM(signs, linear), square, (8, 16)),
         (bl.interpolate, "ReLU channel", bl.GLM(signs, channels.ReLU(0.5)), square, (6, 9)),
-        (bl.interpolate, "logistic channel", bl.GLM(signs, channels.Logistic(2)), square, (6,)),
+        (bl.interpolate, "logistic channel", bl.GLM(signs, channels.Logistic(2)), square, (6, 9)),
     ]
 
 
@@ -180,6 +181,11 @@ def measure_call(function: Callable, name: str, model: object, options: dict, n:
         "CPU seconds": f"{seconds:.2f}",
         "peak MB": round(peak / 1e6),
     }
+
+
+def refused() -> None:
+    with contextlib.suppress(ValueError):
+        bl.exact(bl.SpikedWigner(priors.Rademacher()), 10**9, snr=1)
 
 
 def print_table(rows: list[dict]) -> None:
@@ -203,6 +209,7 @@ def main() -> None:
             for n in (28, 32)
         ]
     )
+    print(f"Refusing a billion entries: {cpu_seconds(refused) * 1e6:.0f} µs\n")
     print_table([measure_call(*call, n) for *call, sizes in public_calls() for n in sizes])
 
 

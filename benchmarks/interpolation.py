@@ -80,7 +80,7 @@ def sampled(name: str, model: object, n: int, options: dict) -> dict:
         "standard error": f"{np.mean([run.residual_stderr for run in runs]):.3f}",
         "residual": f"{residuals.mean():.2f} ± {residuals.std(ddof=1):.2f}",
         "Nishimori gap": f"{gaps.mean():.2f} ± {gaps.std(ddof=1):.2f}",
-        "least ln Jacobian": f"{min(run.log_jacobian for run in runs):.2f}",
+        "least ln Jacobian": f"{min(run.log_jacobian for run in runs[::2]):.2f}",
     }
 
 

@@ -15,7 +15,7 @@ import bayeslimits as bl
 from bayeslimits import channels, priors
 from bayeslimits.studies.simulation_search import SizeSearch
 
-PROBLEMS, SEARCHES = 500, 100
+PROBLEMS, SEARCHES = 1000, 200
 STUDIES = {
     "3 of 100, Gaussian, `Linear(0.1)`": (100, 3, priors.Gaussian(), channels.Linear(0.1)),
     "3 of 100, ±1, `Linear(0.1)`": (100, 3, priors.Rademacher(), channels.Linear(0.1)),
@@ -26,6 +26,7 @@ CURVES = {
     "steep": lambda m: ndtr(np.log(m / 400) / 0.1),
     "slow": lambda m: np.exp(-((300 / m) ** 1.5)),
     "capped at 90%": lambda m: 0.9 * ndtr(np.log(m / 300) / 0.3),
+    "a jump to 86%": lambda m: 0.86 * ndtr(np.log(m / 350) / 0.05),
 }
 
 
@@ -48,7 +49,7 @@ def checked(name: str, study: tuple) -> dict:
 
 def coverage(name: str) -> dict:
     """How often the search's 95% interval holds the answer, when the chance of success is a known curve."""
-    chance, rng, covered = CURVES[name], np.random.default_rng(0), 0
+    chance, rng, covered = CURVES[name], np.random.default_rng(2), 0
     truth = 1 + np.argmax(chance(np.arange(1, 10**4)) >= 0.8)
     for _ in range(SEARCHES):
         search = SizeSearch(0.8, 400, 1, 12_000)

@@ -30,6 +30,7 @@ QUICK = [
 SLOW = [
     f"plan {HEADLINE} --plot plan.png",
     "plan --features 100 --nonzeros 3 --samples 40 --noise-var 0.1 --simulate --jobs 1",
+    "plan --features 1000 --nonzeros 30 --samples 400 --noise-var 0.1 --simulate --jobs 1",
     f"plan {HEADLINE} --simulate --jobs 1",
     "curve --rho 0.1 --channel sign --alpha 0:2:100000 --csv",
     "interpolate --model wigner --prior rademacher --n 12 --snr 2",

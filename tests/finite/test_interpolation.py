@@ -70,6 +70,14 @@ def test_sum_rule_closes_across_a_sharp_transition(path):
     assert abs(result.order_parameter[-1]) > 0.7
 
 
+def test_sum_rule_closes_in_cold_random_fields():
+    model = bl.CurieWeiss(
+        2.996061890532354, priors.Discrete([-0.7748225289537555, 0.7748225289537555], [0.5, 0.5])
+    )
+    result = bl.interpolate(model, 118, 7.268563672982368e-05, math.cos, beta=7.7121909232468555, points=2)
+    assert abs(result.residual) < 1e-10
+
+
 def test_a_custom_path_is_the_integral_of_its_slope():
     result = bl.interpolate(bl.CurieWeiss(0.8, -0.3), 5, epsilon=0.1, path=math.cos, beta=1.5)
     assert pytest.approx(0.1 + np.sin(result.t), abs=1e-10) == result.R

@@ -108,6 +108,18 @@ def test_the_search_finds_a_known_answer(chance, truth):
         assert needed == pytest.approx(truth, rel=0.15)
 
 
+def test_the_interval_covers_a_jump_that_levels_off():
+    rng, truth, covered = np.random.default_rng(6), 350 * np.exp(0.05 * stats.norm.ppf(0.8 / 0.86)), 0
+    for _ in range(20):
+        search = SizeSearch(0.8, 400, 1, 12_000)
+        for sizes in search.rounds():
+            for size in sizes:
+                search.record(size, rng.random(16) < 0.86 * ndtr(np.log(size / 350) / 0.05))
+        _, low, high = search.answer()
+        covered += low <= np.ceil(truth) <= high
+    assert covered >= 17
+
+
 def test_three_nonzeros_and_forty_samples():
     needs = simulated(100, 3, GAUSSIAN, noise_var=0.1, samples=40, replicates=100)
     result, model, rng = needs.simulation, needs.study.model, np.random.default_rng(5)

@@ -19,7 +19,7 @@ PATH_COST = 40
 #: The largest slope that a path may be given; the sum rule holds its square.
 STEEPEST = 1e50
 
-_EXACT_TOLERANCE = 1e-12
+_EXACT_TOLERANCE = 1e-13
 # Where the rule only holds on average, the solver's error is kept to this share of the sampling error.
 _SHARE_OF_SAMPLING_ERROR = 0.01
 _MOST_STEPS = 20_000

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from scipy.special import log_expit, logit, logsumexp
+from scipy.special import log_expit, logit
 
 from bayeslimits.numerics import Floats, Indices
 
@@ -14,14 +14,17 @@ from bayeslimits.numerics import Floats, Indices
 PROBES = 50
 _CANDIDATES = 3000
 # The rise in the log odds of success when the sample size grows by a factor e.
-_SLOPES = np.geomspace(0.5, 500, 13)
+_SLOPES = np.geomspace(0.5, 500, 19)
+# Their joint prior on the two sides. With unrelated slopes, a jump that levels off just past the answer
+# would fit best at its corner, and the interval would miss.
+_SLOPE_PRIOR = np.exp(-(np.log(_SLOPES[:, None] / _SLOPES) ** 2)) / np.sqrt(np.outer(_SLOPES, _SLOPES))
 _PROBED = np.array([0.025, 0.2, 0.5, 0.8, 0.975])
 
 
 class SizeSearch:
     """The posterior of that sample size, which says where the next studies are best run.
 
-    The log odds of success are taken as linear in ln(samples) on each side of the answer, with unrelated
+    The log odds of success are taken as linear in ln(samples) on each side of the answer, with similar
     slopes. The studies gather around the answer, so the true shape of the curve further out matters little.
     """
 
@@ -49,7 +52,9 @@ class SizeSearch:
             self._log.append((samples, len(met), met.sum()))
 
     def _quantiles(self, levels: Floats) -> Floats:
-        log_posterior = self._log_prior + logsumexp(self._log_likelihoods, axis=2).sum(axis=0)
+        peaks = self._log_likelihoods.max(axis=2)
+        below, above = np.exp(self._log_likelihoods - peaks[..., None])
+        log_posterior = self._log_prior + peaks.sum(axis=0) + np.log(np.vecdot(below @ _SLOPE_PRIOR, above))
         cumulative = np.cumsum(np.exp(log_posterior - log_posterior.max()))
         return np.exp(self._places[cumulative.searchsorted(levels * cumulative[-1])])
 
