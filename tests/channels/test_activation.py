@@ -86,6 +86,11 @@ def test_a_cusp_matches_the_definitions(phi):
     assert_allclose(Activation(phi, 0.1).summary(0.7, 0.3), expected, rtol=1e-7)
 
 
+def test_a_weak_kink_on_a_curve_is_no_cusp():
+    channel = Activation(lambda z: 0.288 * (z - 0.2515) ** 2 + 0.1315 * np.maximum(z - 0.75656065, 0), 3.0)
+    assert channel.geometry(1.0).finest == 0
+
+
 def test_a_fast_growing_activation_keeps_its_tail():
     error = np.array([1e-30, 0.5])
     summary = Activation(np.exp, 100).summary(1 - error, error)

@@ -134,10 +134,12 @@ class Profile:
         """The breaks beside which the slope grows without bound."""
         if not len(self.breaks):
             return self.breaks
-        steps = self.reach * np.array([[1e-6, 2e-6], [1e-8, 2e-8]]) * np.array([-1, 1])[:, None, None]
+        steps = self.reach * np.multiply.outer(np.outer([-1, 1], [1e-4, 1e-6, 1e-8]), [1, 2])
         values = self.function(self.breaks[:, None, None, None] + steps)
-        far, near = np.abs(np.diff(values)[..., 0]).transpose(2, 0, 1)
-        return self.breaks[((near > 0.013 * far) & (near > 1e-12 * np.abs(values).max())).any(axis=1)]
+        rises = np.abs(np.diff(values)[..., 0])
+        # Beside a kink that was found only roughly, the slope steepens once at most.
+        steepens = (rises[..., 1:] > 0.013 * rises[..., :-1]).all(axis=2)
+        return self.breaks[(steepens & (rises[..., -1] > 1e-12 * np.abs(values).max())).any(axis=1)]
 
     @property
     def has_cusp(self) -> bool:
