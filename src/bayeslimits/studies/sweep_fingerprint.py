@@ -37,6 +37,7 @@ _CLASS_BOOKKEEPING = frozenset(
         "__annotate_func__",
         "__annotations__",
         "__annotations_cache__",
+        "__classdictcell__",
         "__dataclass_fields__",
         "__dataclass_params__",
         "__dict__",

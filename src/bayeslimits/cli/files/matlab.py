@@ -34,7 +34,7 @@ def read_matlab(path: Path, request: Request) -> Table:
 def _version_7(path: Path) -> dict[str, Any]:
     require_room(path.name, sum(math.prod(shape) for _, shape, _ in scipy.io.whosmat(path)))
     variables: dict[str, Any] = {}
-    for name, value in scipy.io.loadmat(path, simplify_cells=True).items():
+    for name, value in scipy.io.loadmat(path, simplify_cells=True, spmatrix=False).items():
         if not name.startswith("__"):
             fields = value if isinstance(value, dict) else {name: value}
             variables |= {
