@@ -34,7 +34,6 @@ SLOW = [
     f"plan {HEADLINE} --simulate --jobs 1",
     "curve --rho 0.1 --channel sign --alpha 0:2:100000 --csv",
     "interpolate --model wigner --prior rademacher --n 12 --snr 2",
-    "phase --noise-var 0",
     "fit data.csv --target y",
     "compare amp --features 500 --nonzeros 25 --noise-var 0.1 --samples 100,200 --jobs 1",
 ]
