@@ -15,15 +15,17 @@ import tracemalloc
 from collections.abc import Callable, Iterator
 
 import numpy as np
-from scipy.special import logsumexp, softmax
+from scipy.special import log_ndtr, logsumexp, softmax
 from threadpoolctl import threadpool_limits
 
 import bayeslimits as bl
 from bayeslimits import channels, priors
 from bayeslimits.finite.exact_spiked import WignerDisorder
-from bayeslimits.finite.likelihood import linear_energy
+from bayeslimits.finite.likelihood import linear_energy, log_likelihoods
 from bayeslimits.finite.pairwise import PairEnergy, PairwiseEnumerator
-from bayeslimits.finite.states import Alphabet
+from bayeslimits.finite.posterior import Moments, enumerate_blocks
+from bayeslimits.finite.split import can_split, enumerate_split
+from bayeslimits.finite.states import Alphabet, product_blocks
 from bayeslimits.finite.supports import enumerate_supports
 
 BLOCK = 2**14
@@ -133,6 +135,30 @@ def support_case(n: int, nonzeros: int, noise_var: float) -> tuple:
     )
 
 
+def channel_case(channel: channels.Channel, n: int, log_likelihood: Callable) -> tuple:
+    """The plain side has the channel's formula written out, without its constant."""
+    problem, rng = bl.GLM(priors.Rademacher(), channel).sample(n, alpha=1, rng=0), np.random.default_rng(0)
+    design, outcomes = problem.design / math.sqrt(n), problem.observations
+
+    def plain() -> Iterator[tuple[float, np.ndarray]]:
+        for states, log_probs in product_blocks([SIGNS] * n, BLOCK // 2):
+            log_weights = log_likelihood(outcomes, states @ design.T).sum(axis=1) + log_probs
+            if log_weights.max() > -np.inf:
+                log_sum, probs = normalised(log_weights)
+                yield log_sum, probs @ states
+
+    def ours() -> Moments:
+        if can_split(channel, 2**n, n):
+            return enumerate_split(channel, SIGNS, design, outcomes, np.zeros(n), 0.0, rng)
+        floor = log_likelihood(outcomes, design @ problem.signal).sum() - n - 40
+        blocks = product_blocks([SIGNS] * n, BLOCK // 2)
+        return enumerate_blocks(
+            blocks, lambda states: log_likelihoods(channel, design, outcomes, states, 1.0, floor)[None], rng
+        )
+
+    return f"{channel!r}, n = {n}", 2**n, ours, lambda: merged(plain())
+
+
 def measure(name: str, states: int, ours: Callable, plain: Callable) -> dict:
     moments, (log_partition, mean) = ours(), plain()
     np.testing.assert_allclose(moments.log_partition[0], log_partition, rtol=1e-10)
@@ -157,7 +183,7 @@ def public_calls() -> list[tuple]:
         (bl.exact, "Curie-Weiss", uniform, cold, (10**6, 10**7)),
         (bl.exact, "normal fields", random, cold, (10**3, 10**4, 10**6)),
         (bl.exact, "Wigner", bl.SpikedWigner(signs), strong, (12, 24)),
-        (bl.exact, "sign channel", bl.GLM(signs, channels.Sign()), square, (12, 20)),
+        (bl.exact, "sign channel", bl.GLM(signs, channels.Sign()), square, (12, 24)),
         (bl.exact, "3 non-zeros, linear", sparse, {"gamma": 2, "nonzeros": 3}, (60, 600)),
         (bl.interpolate, "Curie-Weiss", uniform, cold, (10**3, 10**4, 10**6)),
         (bl.interpolate, "normal fields", random, cold, (100, 1000)),
@@ -201,6 +227,10 @@ def main() -> None:
         *(product_case(SIGNS, 22, noise_var=noise) for noise in (0.5, 0.001)),
         *(support_case(n, nonzeros, 1.0) for n, nonzeros in ((40, 5), (100, 4), (30, 8))),
         support_case(100, 4, 0.01),
+        channel_case(channels.Sign(), 20, lambda y, z: np.where(y * z > 0, 0, -np.inf)),
+        channel_case(channels.ReLU(0.5), 20, lambda y, z: -((y - np.maximum(z, 0)) ** 2)),
+        channel_case(channels.Logistic(2), 20, lambda y, z: -np.log1p(np.exp(-2 * y * z))),
+        channel_case(channels.Probit(1), 20, lambda y, z: log_ndtr(y * z)),
     ]
     print_table([measure(*case) for case in cases])
     print_table(

@@ -8,8 +8,11 @@ import numpy as np
 import pytest
 from scipy.special import entr, logsumexp, softmax
 
-from bayeslimits.finite import pairwise
+import bayeslimits as bl
+from bayeslimits import channels, priors
+from bayeslimits.finite import pairwise, split
 from bayeslimits.finite.fields import compress
+from bayeslimits.finite.likelihood import log_likelihoods
 from bayeslimits.finite.pairwise import PairEnergy, PairwiseEnumerator
 from bayeslimits.finite.posterior import enumerate_blocks
 from bayeslimits.finite.spins import FieldCounts, Sectors, decoupled_averages
@@ -59,6 +62,55 @@ def test_pairwise_sum_at_every_temperature(sites, strength, group_states, listed
     energy = random_energy(4, len(sites), strength)
     states, log_probs = every_state(sites)
     assert_matches(PairwiseEnumerator(sites)(energy), states, log_likelihood(energy, states) + log_probs)
+
+
+SPLIT_CHANNELS = [
+    channels.Sign(),
+    channels.Sign(0.3),
+    channels.ReLU(0),
+    channels.ReLU(0.01),
+    channels.Abs(0),
+    channels.Abs(0.5),
+    channels.Logistic(2, -0.7),
+    channels.Logistic(30),
+]
+
+
+@pytest.mark.parametrize("side_snr", [0, 0.8])
+@pytest.mark.parametrize("channel", SPLIT_CHANNELS, ids=repr)
+def test_split_sum(channel, side_snr, monkeypatch):
+    monkeypatch.setattr(split, "_INNER_STATES", 27)
+    monkeypatch.setattr(split, "_OUTER_STATES", 3)
+    rng, (states, log_probs) = np.random.default_rng(1), every_state([UNEVEN] * 6)
+    design, side = rng.standard_normal((4, 6)) / 2, side_snr * rng.standard_normal(6)
+    inputs = states @ design.T
+    outcomes = channel.sample(inputs[400], rng)
+    log_weights = channel.log_likelihood(outcomes, inputs).sum(axis=1) + log_probs
+    if getattr(channel, "noise_var", 1) == 0:
+        log_weights = np.where(np.isclose(channel.activation(inputs), outcomes).all(1), log_probs, -np.inf)
+    log_weights = log_weights + states @ side - side_snr * np.sum(states**2, axis=1) / 2
+    runs = [split.enumerate_split(channel, UNEVEN, design, outcomes, side, side_snr, rng) for _ in range(40)]
+    # The split sum leaves out the noise's normalising constant.
+    assert_matches(runs[0], states, log_weights[None] - logsumexp(log_weights) + runs[0].log_partition)
+    draws = np.concatenate([run.draws[0] for run in runs])
+    assert draws.mean(axis=0) == pytest.approx(runs[0].mean[0], abs=0.2)
+    assert np.all((runs[0].second == 0) <= (draws == 0))
+
+
+@pytest.mark.parametrize("channel", [*SPLIT_CHANNELS, channels.Logistic(300)], ids=repr)
+def test_exact_gives_the_same_by_halves(channel, monkeypatch):
+    model, results = bl.GLM(priors.Rademacher(), channel, 0.5, side_snr=0.05), []
+    for fewest in (1, 10**9):
+        monkeypatch.setattr(split, "_FEWEST_STATES", fewest)
+        results.append(bl.exact(model, 7, samples=3, instances=4, rng=0))
+    for name in ("mmse", "mutual_information"):
+        assert getattr(results[0], name) == pytest.approx(getattr(results[1], name), abs=1e-10)
+
+
+def test_an_outcome_that_is_small_by_cancellation_still_matches():
+    design, signal = np.array([[0.1, 0.2, -0.3 + 1e-9]]), np.ones((1, 3))
+    outcome = np.array([0.1 + (0.2 + (-0.3 + 1e-9))]) + 1e-16
+    assert log_likelihoods(channels.Linear(0), design, outcome, signal, 1.0, -np.inf) == 0
 
 
 def test_block_sum_with_impossible_blocks():

@@ -13,7 +13,8 @@ from bayeslimits.finite import limits
 from bayeslimits.finite.averaging import Experiment
 from bayeslimits.finite.likelihood import linear_energy, log_likelihoods
 from bayeslimits.finite.pairwise import PairwiseEnumerator
-from bayeslimits.finite.posterior import Moments, enumerate_blocks, squared_error
+from bayeslimits.finite.posterior import Moments, concatenate, enumerate_blocks, squared_error
+from bayeslimits.finite.split import can_split, enumerate_split, has_finite_odds
 from bayeslimits.finite.states import States, product_blocks, support_blocks
 from bayeslimits.numerics import Floats
 from bayeslimits.results import AccuracyError
@@ -44,6 +45,7 @@ class GLMProblem:
         #: The noise variance where the log-likelihood is summed as a quadratic form, and otherwise 0.
         self._quadratic = noise_var if noise_var > _LEAST_EXPANDED_NOISE * model.prior.second_moment else 0.0
         self._states = self._checked_states()
+        self._is_split = not nonzeros and can_split(model.channel, self._states, samples)
         pairwise = self._quadratic and not nonzeros
         self._enumerator = PairwiseEnumerator([self._alphabet] * n) if pairwise else None
 
@@ -74,6 +76,8 @@ class GLMProblem:
                 int(min(_BATCH_CELLS / n**2, 1e7 / self._states)),
                 1e-4 + 1e-8 * (self._states + n**2),
             )
+        elif self._is_split:
+            batch, seconds = 4, 4e-4 + self._states * (4e-9 + 2e-10 * self._samples)
         else:
             batch = int(min(16, 1e8 / (self._states * self._samples)))
             seconds = 3e-4 + self._states * (5e-8 + self._samples * (2e-8 + 1e-10 * n))
@@ -118,10 +122,13 @@ class GLMProblem:
     def _general_posterior(
         self, design: Floats, outcomes: Floats, signal: Floats, side_noise: Floats, rng: np.random.Generator
     ) -> Moments:
-        channel, snr = self._model.channel, self._side_snr
+        channel, snr, largest = self._model.channel, self._side_snr, self._alphabet.largest
         side = snr * signal + math.sqrt(snr) * side_noise
+        if self._is_split and has_finite_odds(channel, self._alphabet, design):
+            problems = zip(design, outcomes, side, strict=True)
+            return concatenate(enumerate_split(channel, self._alphabet, *one, snr, rng) for one in problems)
         planted = [
-            log_likelihoods(channel, *row, -np.inf)[0]
+            log_likelihoods(channel, *row, largest, -np.inf)[0]
             for row in zip(design, outcomes, signal[:, None], strict=True)
         ]
         if not np.isfinite(planted).all():
@@ -135,7 +142,7 @@ class GLMProblem:
         def log_likelihood(states: Floats) -> Floats:
             rows = zip(design, outcomes, floors, strict=True)
             totals = np.array(
-                [log_likelihoods(channel, matrix, y, states, floor) for matrix, y, floor in rows]
+                [log_likelihoods(channel, matrix, y, states, largest, floor) for matrix, y, floor in rows]
             )
             return totals + side @ states.T - snr * np.vecdot(states, states) / 2 if snr else totals
 

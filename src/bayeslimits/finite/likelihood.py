@@ -8,6 +8,7 @@ import numpy as np
 
 from bayeslimits.channels import Channel
 from bayeslimits.channels.additive import AdditiveChannel
+from bayeslimits.channels.lines import LineChannel
 from bayeslimits.finite.pairwise import PairEnergy
 from bayeslimits.numerics import Floats
 
@@ -25,13 +26,14 @@ def linear_energy(design: Floats, targets: Floats, noise_var: float) -> PairEner
 
 
 def log_likelihoods(
-    channel: Channel, design: Floats, outcomes: Floats, states: Floats, floor: float
+    channel: Channel, design: Floats, outcomes: Floats, states: Floats, largest: float, floor: float
 ) -> Floats:
     """ln P(outcomes | design @ x) for each row x of ``states``; possibly -inf where below ``floor``.
 
     Observations come a few at a time, and a state is dropped once the rest could not lift it to the floor.
+    No entry of any state is larger in size than ``largest``.
     """
-    ceiling, slack = _ceiling(channel), _MATCH * np.abs(outcomes).max()
+    ceiling, slack = _ceiling(channel), match_slack(channel, outcomes, design, largest)
     result = np.full(len(states), -np.inf)
     alive, totals, done = np.arange(len(states)), np.zeros(len(states)), 0
     while done < len(design) and len(alive):
@@ -46,6 +48,12 @@ def log_likelihoods(
                 alive, totals, states = alive[kept], totals[kept], states[kept]
     result[alive] = totals
     return result
+
+
+def match_slack(channel: Channel, outcomes: Floats, design: Floats, largest: float) -> float:
+    """How far a noiseless outcome may be from a state's. One that is small by cancellation has few digits."""
+    term = np.abs(design).max() * largest if isinstance(channel, LineChannel) else 0.0
+    return _MATCH * max(np.abs(outcomes).max(), 0.1 * term)
 
 
 def _each_log_likelihood(channel: Channel, outcomes: Floats, inputs: Floats, slack: float) -> Floats:

@@ -1,4 +1,4 @@
-"""The two enumerations that are sequential loops, compiled by Numba."""
+"""The inner loops of the enumerations, compiled by Numba."""
 
 from __future__ import annotations
 
@@ -119,3 +119,38 @@ def sum_supports(
     for item in range(items):
         inclusion[item] /= below[0]
     return top + math.log(below[0]), math.log(below[0]) - energy / below[0]
+
+
+@njit(cache=True, nogil=True, fastmath={"contract"})
+def multiply_odds(outer: Floats, inner: Floats) -> Floats:
+    """For each a and b, the product over observations j of ``1 + outer[a, j] inner[j, b]``."""
+    products = np.empty((outer.shape[0], inner.shape[1]))
+    for a in range(outer.shape[0]):
+        row = products[a]
+        row[:] = 1.0
+        for j in range(inner.shape[0]):
+            odds, others = outer[a, j], inner[j]
+            for b in range(len(row)):
+                row[b] *= 1 + odds * others[b]
+    return products
+
+
+@njit(cache=True, nogil=True, fastmath={"contract"})
+def sum_misfits(outer: Floats, inner: Floats, outcomes: Floats, slopes: Floats, intercepts: Floats) -> Floats:
+    """For each a and b, the sum over j of ``(outcomes[j] - φ(outer[a, j] + inner[j, b]))²``.
+
+    φ is one line below zero, and another from zero on.
+    """
+    sums = np.empty((outer.shape[0], inner.shape[1]))
+    falling, rising = slopes[0], slopes[1]
+    for a in range(outer.shape[0]):
+        row = sums[a]
+        row[:] = 0.0
+        for j in range(inner.shape[0]):
+            shift, others = outer[a, j], inner[j]
+            below, above = outcomes[j] - intercepts[0], outcomes[j] - intercepts[1]
+            for b in range(len(row)):
+                z = shift + others[b]
+                misfit = above - rising * z if z >= 0 else below - falling * z
+                row[b] += misfit * misfit
+    return sums
