@@ -1,6 +1,10 @@
 """CPU time and peak memory of both engines, from small problems to 2,000 x 100,000 in single precision."""
 
 import argparse
+import os
+import subprocess
+import sys
+import tempfile
 import tracemalloc
 
 import numpy as np
@@ -8,19 +12,31 @@ from estimators_common import Task, ours, print_row, timed, warm_up
 from threadpoolctl import threadpool_limits
 
 #: Samples, features and non-zeros.
-SIZES = [(200, 500, 10), (1000, 5000, 50), (10_000, 5000, 50), (2000, 10_000, 50), (2000, 100_000, 50)]
+SIZES = [(1000, 5000, 50), (10_000, 5000, 50), (2000, 10_000, 50), (2000, 100_000, 50)]
 
 
 def measure(task: Task, engine: str) -> str:
-    """Seconds, and the peak memory of X and the fit together over that of X. Tracing slows small fits."""
+    """Seconds, and the peak memory of X and the fit together over that of X."""
     X, y, _ = task.draw(0, np.float32)
     tracemalloc.start()
-    fitted, seconds = timed(ours(task.is_binary, engine=engine, random_state=0).fit, X, y)
+    fitted = ours(task.is_binary, engine=engine, random_state=0).fit(X, y)
     memory = 1 + tracemalloc.get_traced_memory()[1] / X.nbytes
     tracemalloc.stop()
-    if seconds < 5:
-        seconds = timed(fitted.fit, X, y)[1]
+    # Again, as tracing slows the fit.
+    seconds = timed(fitted.fit, X, y)[1]
     return f"{seconds:.2g} s, {memory:.2f} X" + ("" if fitted.converged_ else ", not converged")
+
+
+def first_fits(cache: str) -> str:
+    """The CPU seconds of a new process's first small fits, after the imports."""
+    program = (
+        "import bayeslimits.estimators.classifier, estimators_common as common;"
+        "print(f'{common.timed(common.warm_up)[1]:.2g} s', end='')"
+    )
+    environment = {**os.environ, "NUMBA_CACHE_DIR": cache}
+    return subprocess.check_output(
+        [sys.executable, "-c", program], cwd=sys.path[0], env=environment, text=True
+    )
 
 
 def main() -> None:
@@ -36,6 +52,8 @@ def main() -> None:
             row[f"{kind}, GAMP"] = measure(task, "gamp")
             row[f"{kind}, Gibbs"] = measure(task._replace(is_correlated=True), "gibbs")
         print_row(row, number == 0)
+    with tempfile.TemporaryDirectory() as cache:
+        print(f"\nSix small fits: {first_fits(cache)} in a first process, {first_fits(cache)} in a second.")
 
 
 if __name__ == "__main__":

@@ -7,7 +7,7 @@ import pytest
 from scipy import special, stats
 
 from bayeslimits import SparseBayesClassifier, SparseBayesRegressor
-from bayeslimits.estimators import blocks, directions, gibbs, hyperpriors
+from bayeslimits.estimators import blocks, directions, gibbs, hyperpriors, sampler
 
 
 @pytest.fixture(autouse=True)
@@ -99,9 +99,16 @@ def test_regression_agrees_with_enumeration(route, samples, covariates, monkeypa
     np.testing.assert_allclose(fitted.coef_std_[:6], deviation, rtol=0.07)
 
 
-@pytest.mark.parametrize("route", ["collapsed", "dense"])
+def tally_the_support(self):
+    self.chain.tallies[:, 0] += 1
+    self.chain.tallies[:, 1] += self.chain.coefficients != 0
+
+
+@pytest.mark.parametrize("route", ["collapsed", "dense", "jumps alone"])
 def test_classification_agrees_with_weighted_prior_draws(route, monkeypatch):
     use_route(route, monkeypatch)
+    if route == "jumps alone":
+        monkeypatch.setattr(sampler.Sampler, "_update_coefficients", tally_the_support)
     rng, samples, features, size = np.random.default_rng(3), 16, 5, 200_000
     X = correlated_design(samples, features, rng)
     labels = np.sign(X[:, 0] + 0.3 + rng.standard_normal(samples))
@@ -122,5 +129,4 @@ def test_classification_agrees_with_weighted_prior_draws(route, monkeypatch):
     np.testing.assert_allclose(fitted.inclusion_probability_, weights @ support, atol=0.03)
     on_one_scale = effects / np.sqrt((1 + dense) * (weights @ (1 / (1 + dense))))
     np.testing.assert_allclose(fitted.coef_, weights @ on_one_scale, atol=0.05)
-    # predict_proba takes the predictor's posterior to be Gaussian, which 16 samples are far from making it.
-    np.testing.assert_allclose(fitted.predict_proba(X)[:, 1], weights @ special.ndtr(predictors), atol=0.04)
+    np.testing.assert_allclose(fitted.predict_proba(X)[:, 1], weights @ special.ndtr(predictors), atol=0.02)

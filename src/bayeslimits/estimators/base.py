@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import difflib
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -158,25 +158,20 @@ class SparseBayes(BaseEstimator):
         check_is_fitted(self)
         return self._check_finite(validate_data(self, X, reset=False, **_ARRAY_CHECKS))
 
-    def _predictor_mean(self, X: Any) -> Floats:
-        # In pieces, as the product converts its operand to double precision.
-        parts = [slice(None)] if sparse.issparse(X) else chunks(X.shape[0], X.shape[1], 2**21)
-        return np.concatenate([X[part] @ self.coef_ for part in parts]) + self.intercept_
-
-    def _predictive_variance(self, X: Any) -> Floats:
-        """The variance of a new (latent) outcome at each row: the coefficients' uncertainty and the noise."""
+    def _map_rows(self, function: Callable[[Any, Floats], Floats], X: Any) -> Floats:
+        """``function(rows, offsets)`` over pieces of ``X``, where ``rows - offsets`` is standardised."""
         is_sparse = sparse.issparse(X)
         X = sparse.csr_array(X) if is_sparse else X
         offsets = is_sparse * self._centres / self._scales
-        variances = []
+        results = []
         for part in chunks(X.shape[0], 2000 if is_sparse else max(X.shape[1], 2000), 2**21):
             rows = (
                 (X[part] * (1 / self._scales)).tocsr()
                 if is_sparse
                 else (X[part] - self._centres) / self._scales
             )
-            variances.append(self._posterior.predictor_variance(rows, offsets))
-        return np.concatenate(variances) + self._posterior.hyperparameters.noise_variance
+            results.append(function(rows, offsets))
+        return np.concatenate(results)
 
     def _in_outcome_units(self, standardised: Hyperparameters) -> Hyperparameters:
         sparsity, *variances = standardised

@@ -48,22 +48,18 @@ class SparseBayesClassifier(ClassifierMixin, SparseBayes):
 
     def decision_function(self, X: Any) -> Floats:
         """The predictive log odds of the second class."""
-        margin = self._margin(X)
-        return special.log_ndtr(margin) - special.log_ndtr(-margin)
+        X = self._check_new_data(X)
+        return self._map_rows(self._posterior.log_odds, X)
 
     def predict_proba(self, X: Any) -> Floats:
         """The probability of each class, which allows for the uncertainty in the coefficients."""
-        return special.ndtr(np.outer(self._margin(X), [-1, 1]))
+        return special.expit(np.outer(self.decision_function(X), [-1, 1]))
 
     def predict_log_proba(self, X: Any) -> Floats:
         """The logarithm of :meth:`predict_proba`."""
-        return special.log_ndtr(np.outer(self._margin(X), [-1, 1]))
+        return special.log_expit(np.outer(self.decision_function(X), [-1, 1]))
 
     def predict(self, X: Any) -> np.ndarray:
         """The more probable label."""
-        is_second = self._predictor_mean(self._check_new_data(X)) > 0
+        is_second = self.decision_function(X) > 0
         return self.classes_[is_second.astype(int)]
-
-    def _margin(self, X: Any) -> Floats:
-        X = self._check_new_data(X)
-        return self._predictor_mean(X) / np.sqrt(self._predictive_variance(X))

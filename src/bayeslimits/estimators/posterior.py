@@ -12,6 +12,8 @@ from scipy import sparse, special
 from .design import chunks
 from .kernels import Floats, Indices
 
+_LEAST_PROBABILITY = 1e-300
+
 
 class Hyperparameters(NamedTuple):
     """What the estimator learned about the problem: numbers, or arrays of posterior draws.
@@ -48,6 +50,10 @@ class Posterior:
 
     def predictor_variance(self, rows: Any, offsets: Floats) -> Floats:
         """The posterior variance of the linear predictor at each row of ``rows - offsets``."""
+        raise NotImplementedError
+
+    def log_odds(self, rows: Any, offsets: Floats) -> Floats:
+        """A classifier's predictive log odds of the label +1 at each row of ``rows - offsets``."""
         raise NotImplementedError
 
     def hyperparameter_draws(self, size: int, rng: np.random.Generator) -> Hyperparameters:
@@ -88,6 +94,11 @@ class IndependentPosterior(Posterior):
 
     def predictor_variance(self, rows: Any, offsets: Floats) -> Floats:
         return 1 / self.evidence.precision + _weighted_squares(rows, offsets, self.variance)
+
+    def log_odds(self, rows: Any, offsets: Floats) -> Floats:
+        variance = self.predictor_variance(rows, offsets) + self.hyperparameters.noise_variance
+        margins = (rows @ self.mean - offsets @ self.mean + self.intercept) / np.sqrt(variance)
+        return special.log_ndtr(margins) - special.log_ndtr(-margins)
 
     def hyperparameter_draws(self, size: int, rng: np.random.Generator) -> Hyperparameters:
         return self.draw_hyperparameters(size, rng)
@@ -147,12 +158,30 @@ class SampledPosterior(Posterior):
         return ends[0], ends[1]
 
     def predictor_variance(self, rows: Any, offsets: Floats) -> Floats:
+        predictors, unseen = self._predictors(rows, offsets)
+        return predictors.var(axis=1) + unseen
+
+    def log_odds(self, rows: Any, offsets: Floats) -> Floats:
+        # Averaged over the draws: a Gaussian would mistake doubt about the fit's size for doubt about its sign.
+        (predictors, unseen), drawn = self._predictors(rows, offsets), self.sampled_hyperparameters
+        dense_shares = drawn.dense_variance / (drawn.dense_variance.mean() or 1)
+        margins = predictors / np.sqrt(drawn.noise_variance + np.outer(unseen, dense_shares))
+        # The less likely label's probability is the one that keeps its precision.
+        sides = np.where(margins.sum(axis=1) < 0, -1, 1)
+        margins *= -sides[:, None]
+        log_tails = np.log(np.maximum(special.ndtr(margins).mean(axis=1), _LEAST_PROBABILITY))
+        is_far = log_tails <= np.log(_LEAST_PROBABILITY)
+        log_tails[is_far] = special.log_ndtr(margins[is_far].max(axis=1)) - np.log(margins.shape[1])
+        return sides * (np.log1p(-np.exp(log_tails)) - log_tails)
+
+    def _predictors(self, rows: Any, offsets: Floats) -> tuple[Floats, Floats]:
+        """Each row's linear predictor under each draw, and the variance that the unseen part adds."""
         draws = self.draws
         seen = rows @ draws.loadings - offsets @ draws.loadings
         predictors = rows @ draws.sparse_part.T + (draws.intercepts - draws.sparse_part @ offsets)
         predictors += seen @ draws.factors.T
         unseen = _weighted_squares(rows, offsets, draws.unseen) - draws.unseen.max() * np.vecdot(seen, seen)
-        return predictors.var(axis=1) + np.maximum(unseen, 0)
+        return predictors, np.maximum(unseen, 0)
 
     def hyperparameter_draws(self, size: int, rng: np.random.Generator) -> Hyperparameters:
         chosen = rng.integers(self.draws.intercepts.size, size=size)

@@ -5,10 +5,11 @@ from __future__ import annotations
 from typing import Any, Self
 
 import numpy as np
+from scipy import sparse
 from sklearn.base import RegressorMixin
 
 from .base import SparseBayes
-from .design import standardize
+from .design import chunks, standardize
 
 
 class SparseBayesRegressor(RegressorMixin, SparseBayes):
@@ -67,5 +68,10 @@ class SparseBayesRegressor(RegressorMixin, SparseBayes):
     def predict(self, X: Any, return_std: bool = False) -> Any:
         """The posterior mean of the outcome; with ``return_std``, also its deviation, noise included."""
         X = self._check_new_data(X)
-        mean = self._predictor_mean(X)
-        return (mean, self._outcome_scale * np.sqrt(self._predictive_variance(X))) if return_std else mean
+        # In pieces, as the product converts its operand to double precision.
+        parts = [slice(None)] if sparse.issparse(X) else chunks(X.shape[0], X.shape[1], 2**21)
+        mean = np.concatenate([X[part] @ self.coef_ for part in parts]) + self.intercept_
+        if not return_std:
+            return mean
+        variance = self._map_rows(self._posterior.predictor_variance, X)
+        return mean, self._outcome_scale * np.sqrt(variance + self._posterior.hyperparameters.noise_variance)
