@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from estimators_common import logistic_cv, ours, print_row, timed, warm_up
+from sklearn import datasets
 from sklearn.linear_model import LassoCV, RidgeCV
 from sklearn.model_selection import RepeatedKFold, RepeatedStratifiedKFold
 from sklearn.pipeline import make_pipeline
@@ -38,24 +39,38 @@ def cross_validate(model: Any, X: np.ndarray, y: np.ndarray, repeats: int, seed:
     return squares / (repeats * y.size * y.var()), float(np.mean(times))
 
 
+def bundled() -> dict[str, tuple[np.ndarray, np.ndarray]]:
+    """Tall sets that come with scikit-learn."""
+    pixels, digits = datasets.load_digits(return_X_y=True)
+    is_kept = np.isin(digits, [3, 8])
+    return {
+        "diabetes": datasets.load_diabetes(return_X_y=True),
+        "breast cancer": datasets.load_breast_cancer(return_X_y=True),
+        "digits 3 and 8": (pixels[is_kept], 1.0 * (digits[is_kept] == 8)),
+    }
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
-        "files", type=Path, nargs="+", help=".npz files that hold X and y (labels as 0 and 1)"
+        "files",
+        type=Path,
+        nargs="*",
+        help=".npz files of X and y (labels as 0 and 1); by default, bundled sets",
     )
-    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--repeats", type=int, default=10)
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
 
     warm_up()
     ratios = []
-    for path in options.files:
-        X, y = (np.load(path)[name].astype(float) for name in ("X", "y"))
+    given = {path.stem: [np.load(path)[name].astype(float) for name in "Xy"] for path in options.files}
+    for title, (X, y) in (given or bundled()).items():
         models = methods(is_binary=np.unique(y).size == 2)
         scores = {name: cross_validate(m, X, y, options.repeats, options.seed) for name, m in models.items()}
         cells = {name: f"{error:.3g} ({seconds:.2g} s)" for name, (error, seconds) in scores.items()}
         ratios.append(scores["ours"][0] / min(scores["ridge"][0], scores["Lasso"][0]))
-        row = {"data": f"{path.stem}, {len(X)} x {X.shape[1]}", **cells, "error / best peer's": ratios[-1]}
+        row = {"data": f"{title}, {len(X)} x {X.shape[1]}", **cells, "error / best peer's": ratios[-1]}
         print_row(row, len(ratios) == 1)
     print_row({**dict.fromkeys(row, ""), "data": "mean", "error / best peer's": np.mean(ratios)}, False)
 

@@ -12,7 +12,7 @@ from sklearn.linear_model import RidgeCV
 
 import bayeslimits as bl
 from bayeslimits import SparseBayesClassifier, SparseBayesRegressor, channels, priors
-from bayeslimits.estimators import design, gibbs
+from bayeslimits.estimators import design, gibbs, kernels
 
 pytestmark = pytest.mark.filterwarnings("error::sklearn.exceptions.ConvergenceWarning")
 
@@ -128,3 +128,8 @@ for engine in "gamp", "gibbs":
     assert b"data loaded" in done.stdout
     assert b"data saved" not in done.stdout
     assert b"Sampling" in done.stderr
+
+
+def test_compiling_needs_nowhere_to_write():
+    # Numba finds no cache folder for a function without a file, as for one on a read-only disk.
+    assert kernels.compiled(eval("lambda x: x + 1"))(1) == 2

@@ -7,7 +7,8 @@ random numbers: the caller passes them in, so each is a plain function of its ar
 from __future__ import annotations
 
 import math
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeVar, cast
 
 import numba
 import numpy as np
@@ -16,9 +17,17 @@ from numpy.typing import NDArray
 Floats = NDArray[np.float64]
 Indices = NDArray[np.intp]
 Array = NDArray[Any]
+_Function = TypeVar("_Function", bound=Callable[..., Any])
 
-# Sums may be reordered, so that they vectorise; NaN and infinity keep their meaning.
-compiled = numba.njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract"})
+
+def compiled(function: _Function) -> _Function:
+    """Compile on first use, and keep the result on disk if there is somewhere to write it."""
+    # Sums may be reordered, so that they vectorise; NaN and infinity keep their meaning.
+    options: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract"}}
+    try:
+        return cast(_Function, numba.njit(cache=True, **options)(function))
+    except RuntimeError:
+        return cast(_Function, numba.njit(**options)(function))
 
 
 class Columns(NamedTuple):

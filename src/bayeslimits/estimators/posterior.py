@@ -162,7 +162,7 @@ class SampledPosterior(Posterior):
         return predictors.var(axis=1) + unseen
 
     def log_odds(self, rows: Any, offsets: Floats) -> Floats:
-        # Averaged over the draws: a Gaussian would mistake doubt about the fit's size for doubt about its sign.
+        # Averaged over the draws: a Gaussian would take doubt about the fit's size for doubt about its sign.
         (predictors, unseen), drawn = self._predictors(rows, offsets), self.sampled_hyperparameters
         dense_shares = drawn.dense_variance / (drawn.dense_variance.mean() or 1)
         margins = predictors / np.sqrt(drawn.noise_variance + np.outer(unseen, dense_shares))
