@@ -67,3 +67,11 @@ def instance_of(name: str, value: Any, kind: type, example: str) -> None:
     """Refuse anything that is not a ``kind``, showing an ``example`` of one."""
     if not isinstance(value, kind):
         raise ValueError(f"{name} must be a {kind.__name__} object such as {example}, got {value!r}")
+
+
+def generator(rng: Any) -> np.random.Generator:
+    """The random generator that ``rng`` stands for."""
+    try:
+        return np.random.default_rng(rng)
+    except (TypeError, ValueError):
+        raise ValueError(f"rng must be a seed of at least 0, a generator or None, got {rng!r}") from None

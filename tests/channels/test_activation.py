@@ -91,6 +91,18 @@ def test_a_weak_kink_on_a_curve_is_no_cusp():
     assert channel.geometry(1.0).finest == 0
 
 
+def test_faint_randomness_under_heavy_noise():
+    channel = Activation(lambda z, a: 1e-6 * a * np.tanh(z), 1.0, randomness=FLIP)
+    assert channel.summary(0.5, 0.5).generalization_error == pytest.approx(1, rel=1e-9)
+
+
+@pytest.mark.parametrize("noise_var", [1e3, 1e-3])
+def test_a_faint_signal_shows_through_the_outcome_s_mean(noise_var):
+    # E[cos′(z) | ω] = -sin(ω) exp(-e / 2), and E sin²(ω) = (1 - exp(-2q)) / 2.
+    expected = -np.expm1(-1e-6) / 2 * np.exp(-5e-7) / noise_var
+    assert Activation(np.cos, noise_var).summary(5e-7, 5e-7).precision == pytest.approx(expected, rel=1e-7)
+
+
 def test_a_fast_growing_activation_keeps_its_tail():
     error = np.array([1e-30, 0.5])
     summary = Activation(np.exp, 100).summary(1 - error, error)
@@ -151,6 +163,9 @@ def test_without_noise_a_monotone_activation_is_as_good_as_a_line():
         ("each entry alone", lambda z: z - z.mean(), 0.1),
         ("grows too fast", lambda z: np.exp(3 * z), 0.1),
         ("not finite", np.log, 0.1),
+        ("oscillates too fast", lambda z: np.sin(8 * z), 0.1),
+        ("turns 1.. times", lambda z: np.cos(30 * z), 0.1),
+        ("noise_var of at least", lambda z: 1e6 * z * z, 1e-3),
         ("double precision", lambda z: np.tanh(z.astype(np.float32)), 0.1),
         ("noise_var must be positive", np.sin, 0),
     ],

@@ -21,6 +21,7 @@ from bayeslimits.validation import numbers
 
 #: Panel edges that resolve a standard normal density.
 NORMAL_EDGES = np.array([-8.6, -4.0, 0.0, 4.0, 8.6])
+_BLOCK = 2048
 
 
 class Evidence(NamedTuple):
@@ -210,10 +211,17 @@ class Channel(Immutable):
         """The variance of any noise that is added last, whatever z is."""
         return 0.0
 
+    def evidence_in_blocks(self, y: Floats, mean: Floats | float, variance: float) -> Evidence:
+        """:meth:`evidence` for many outcomes, of which quadrature holds thousands of numbers for each."""
+        y, mean = np.broadcast_arrays(y, mean)
+        blocks = (np.array_split(array.ravel(), y.size // _BLOCK + 1) for array in (y, mean))
+        parts = [self.evidence(outcomes, means, variance) for outcomes, means in zip(*blocks, strict=True)]
+        return Evidence(*(np.concatenate(field).reshape(y.shape) for field in zip(*parts, strict=True)))
+
     def predictive_variance(self, mean: Floats, variance: Floats, places: Floats) -> Floats:
         """The variance of y, less the added noise, when z is normal; the law changes fast at ``places``."""
         centre, deviation = mean[:, None], np.sqrt(variance)[:, None]
-        at_centre = self.response(centre)[0]
+        at_centre, spread_at_centre = self.response(centre)
 
         def moments(standard: Floats, row: Indices) -> tuple[Floats, Floats]:
             expected, spread = self.response(centre[row] + deviation[row] * standard)
@@ -223,5 +231,8 @@ class Channel(Immutable):
         edges = merged(1.3 * NORMAL_EDGES, np.clip((places - centre) / deviation, -11, 11))
         # Differences of the response are known only to its rounding error.
         rounding = 1e-15 / self.tolerance * (np.abs(at_centre[:, 0]) + np.median(np.abs(at_centre)))
-        first, second = integrate(moments, edges, self.tolerance, np.array([rounding, rounding**2]))
+        masking = (
+            1e-15 / self.tolerance * self.added_noise_var * np.any(spread_at_centre > self.added_noise_var)
+        )
+        first, second = integrate(moments, edges, self.tolerance, np.array([rounding, rounding**2 + masking]))
         return second - first**2

@@ -9,19 +9,24 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from bayeslimits.channels.additive import AdditiveChannel, Segment
-from bayeslimits.channels.base import Channel, Evidence
+from bayeslimits.channels.base import NORMAL_EDGES, Channel, Evidence
 from bayeslimits.channels.lines import LineChannel
 from bayeslimits.channels.outcome_grid import OutcomeGrid
 from bayeslimits.channels.output_curve import Geometry
 from bayeslimits.channels.profile import Profile, are_even
 from bayeslimits.numerics import Floats, Indices
 from bayeslimits.numerics.breaks import has_jump
+from bayeslimits.numerics.gaussian import log_normal
 from bayeslimits.numerics.quadrature import integrate, integrate_panels, merged
 from bayeslimits.numerics.roots import find_roots
 
 # In standard deviations. The range of y ends a little inside the noise's window, so that window's edge,
 # where the score is meaningless, is never integrated over.
 _WINDOW, _OUTCOME_RANGE = 6.7, 6.4
+# Ranges of the outcome, in noise deviations, between which an even grid of outcomes is the best route.
+_SPANS = (1e-4, 600.0)
+# Past these, the integrals would take minutes and gigabytes.
+MAX_SPAN, MAX_TURNS = 1e7, 48
 
 
 class _Profiled(AdditiveChannel):
@@ -55,6 +60,8 @@ class _Profiled(AdditiveChannel):
         alike = np.concatenate([*(profile.turning_points for profile in profiles), self._crossings(z, swaps)])
         extent = max(profile.extent(np.sqrt(power)) for profile in profiles)
         alike = alike[np.abs(alike) <= extent * np.sqrt(power)]
+        if self.noise_var:
+            self._check_size(len(alike) // len(profiles), np.ptp(values) / np.sqrt(self.noise_var), power)
         return Geometry(
             np.append(landmarks, alike),
             np.append(widths, 0 * alike),
@@ -65,6 +72,14 @@ class _Profiled(AdditiveChannel):
             extent=extent,
             finest=finest,
         )
+
+    def _check_size(self, turns: int, span: float, power: float) -> None:
+        where = f"{self!r}, for a signal of second moment {power:g},"
+        if turns > MAX_TURNS:
+            raise ValueError(f"{where} turns {turns} times where z can fall; the limit is {MAX_TURNS}")
+        if span > MAX_SPAN:
+            least = self.noise_var * (span / MAX_SPAN) ** 2
+            raise ValueError(f"{where} needs a noise_var of at least {least:.1g} for its range of outcomes")
 
     def is_even(self, power: float) -> bool:
         return are_even(self._profiles)
@@ -155,12 +170,46 @@ class CurvedChannel(_Profiled):
         mass, first, second = flat.reshape(3, *y.shape)
         return Evidence.from_moments(mass, first, second, variance)
 
+    def geometry(self, power: float) -> Geometry:
+        geometry = super().geometry(power)
+        if len(geometry.landmarks) > 8:
+            # A wave's information falls so steeply with the error that it can sink below rounding.
+            means, errors = np.sqrt(power) * np.linspace(-4, 4, 14), power * np.array([0.9, 1e-3])
+            blind, sharp = (self.fisher_information(means, 0 * means + e).max() * power for e in errors)
+            if blind < 1e-10 * min(sharp, 1):
+                raise AccuracyError(
+                    f"{self!r} oscillates too fast for a signal of second moment {power:g}: what an outcome "
+                    "says about an unknown z is lost in rounding"
+                )
+        return geometry
+
     def fisher_information(self, mean: Floats, variance: Floats) -> Floats:
-        information, narrow = np.empty(len(mean)), self._grid.suits(mean, variance)
-        for rows, route in ((narrow, self._grid.fisher_information), (~narrow, self._nested_information)):
-            if rows.any():
-                information[rows] = route(mean[rows], variance[rows])
+        routes = self._faint_information, self._grid.fisher_information, self._nested_information
+        information, choice = np.empty(len(mean)), np.digitize(self._grid.spans(mean, variance), _SPANS)
+        for index in np.unique(choice):
+            rows = choice == index
+            information[rows] = routes[index](mean[rows], variance[rows])
         return information
+
+    def _faint_information(self, mean: Floats, variance: Floats) -> Floats:
+        """Far below the noise only the outcome's mean and variance tell, and a likelihood would round off."""
+        centre, deviation, noise = mean[:, None], np.sqrt(variance)[:, None], np.sqrt(self.noise_var)
+        reference = self._profiles[0][1].function(centre)
+
+        def moments(standard: Floats, row: Indices) -> list[Floats]:
+            z, density = centre[row] + deviation[row] * standard, np.exp(log_normal(standard))
+            changes = [(weight, (p.function(z) - reference[row]) / noise) for weight, p in self._profiles]
+            first, second = (density * sum(w * change**k for w, change in changes) for k in (1, 2))
+            return [first, first * standard, second * standard]
+
+        places = np.concatenate([profile.edges for _, profile in self._profiles])
+        edges = merged(NORMAL_EDGES, np.clip((places - centre) / deviation, *NORMAL_EDGES[[0, -1]]))
+        size = (
+            np.max([np.abs(p.function(centre + deviation))[:, 0] for _, p in self._profiles], axis=0) / noise
+        )
+        rounding = 1e-15 / self.tolerance * np.array([size, size, size * _SPANS[0]])
+        shift, slope, widening = integrate(moments, edges, self.tolerance, rounding)
+        return (slope**2 + (widening - 2 * shift * slope) ** 2 / 2) / variance
 
     def _nested_information(self, mean: Floats, variance: Floats) -> Floats:
         deviation, noise = np.sqrt(variance), np.sqrt(self.noise_var)
@@ -208,6 +257,8 @@ class CurvedChannel(_Profiled):
         inner = merged(*edges)
         inner[(inner < lowest + 5 * noise) | (inner > highest - 5 * noise)] = np.nan
         crowded = np.diff(np.floor((inner - lowest) / (4 * noise)), axis=1, prepend=-1.0) == 0
+        # The foot of a bump must stay, or its tail would hide in the wide panel beyond.
+        crowded &= ~(np.diff(inner, axis=1, append=np.nan) > 50 * noise)
         spread = np.max([np.ptp(image[:, 1:4], axis=1) for image in images], axis=0) / (0.8 * _WINDOW)
         return merged(lowest, np.where(crowded, np.nan, inner), highest), spread
 

@@ -10,11 +10,9 @@ from __future__ import annotations
 import numpy as np
 
 from bayeslimits.channels.profile import Profile
-from bayeslimits.numerics import Floats, Indices, Mask
+from bayeslimits.numerics import Floats, Indices
 from bayeslimits.numerics.quadrature import NODES, PROJECTION, WEIGHTS, halve, lattice
 
-# In noise deviations. Past this range of the outcome, nested quadrature is quicker.
-_WIDEST_RANGE = 600
 _RADIUS = 7.0
 _CELLS_PER_CHUNK = 600_000
 
@@ -32,9 +30,9 @@ class OutcomeGrid:
     def __init__(self, profiles: list[tuple[float, Profile]], noise_var: float) -> None:
         self._profiles, self._noise, self._bound = profiles, np.sqrt(noise_var), profiles[0][1].reach
 
-    def suits(self, mean: Floats, variance: Floats) -> Mask:
-        """Which normal laws of z give the outcome a narrow enough range."""
-        return np.ptp(self._ranges(mean, np.sqrt(variance)), axis=0) < _WIDEST_RANGE
+    def spans(self, mean: Floats, variance: Floats) -> Floats:
+        """Roughly the range of the noiseless outcome for each normal law of z, in noise deviations."""
+        return np.ptp(self._ranges(mean, np.sqrt(variance)), axis=0) - 2 * _RADIUS
 
     def _ranges(self, mean: Floats, deviation: Floats) -> Floats:
         """Roughly the least and the greatest outcome of each normal law."""

@@ -91,25 +91,20 @@ class TabulatedOutputCurve(OutputCurve):
         self._divergence = 2 if geometry.exact else int(geometry.jumps)
         self._knee = min(geometry.resolution / np.sqrt(power), 1.0)
         self._size = 24 if channel.tolerance < 1e-9 else 20
-        self._vanishing = self._order_of_vanishing()
-        self._table = None
-        if self._vanishing is not None:
-            length = np.log1p(1 / self._knee)
-            inner = [0.06] * bool(self._vanishing) + [
-                min(0.5, length / 2),
-                1.6,
-                3.0,
-                *np.arange(5.0, length, 3),
-            ]
-            edges = np.sqrt([0, *(edge for edge in inner if edge < length - 0.3), length])
-            try:
-                self._table = Piecewise.fit(
-                    self._reduced_precision, edges, 30 * channel.tolerance, size=self._size, max_pieces=120
-                )
-            except AccuracyError as error:
-                raise AccuracyError(
-                    f"{channel!r} could not be integrated for a signal of second moment {power:g} ({error})"
-                ) from error
+        try:
+            self._vanishing = self._order_of_vanishing()
+            self._table = None if self._vanishing is None else self._tabulate()
+        except AccuracyError as error:
+            raise AccuracyError(
+                f"{channel!r} could not be integrated for a signal of second moment {power:g} ({error})"
+            ) from error
+
+    def _tabulate(self) -> Piecewise:
+        length = np.log1p(1 / self._knee)
+        inner = [0.06] * bool(self._vanishing) + [min(0.5, length / 2), 1.6, 3.0, *np.arange(5.0, length, 3)]
+        edges = np.sqrt([0, *(edge for edge in inner if edge < length - 0.3), length])
+        tolerance = 30 * self._channel.tolerance
+        return Piecewise.fit(self._reduced_precision, edges, tolerance, size=self._size, max_pieces=120)
 
     def _average(self, local: Callable[[Floats, Floats], Floats], known: Floats, spread: Floats) -> Floats:
         """E local(ω, e), where ``known`` is q and ``spread`` is √e, both relative to the variance of z."""
@@ -198,24 +193,28 @@ class TabulatedOutputCurve(OutputCurve):
         return tail + np.where(log_error > lowest, table(log_error)[0], 0.0)
 
     @cached_property
-    def _prediction(self) -> tuple[int, Piecewise]:
-        """The power of σ with which the predictive variance vanishes, and the log of what is left."""
+    def _prediction(self) -> tuple[float, int, Piecewise]:
+        """The predictive variance: a constant, plus a power of σ times a function whose log is tabulated."""
         channel, geometry = self._channel, self._geometry
         places = np.unique(geometry.landmarks[:, None] + geometry.widths[:, None] * np.array([-8, 0, 8]))
         probes = np.append(np.sqrt(self._power) * np.linspace(-8, 8, 64), places + 1e-9 * np.abs(places))
         random = np.any(channel.response(probes)[1] > channel.added_noise_var)
         power = 0 if random else 2 - geometry.jumps
+        # Randomness that is faint beside the noise is known only to the rounding of their sum.
+        included = channel.added_noise_var * random
+        local = partial(channel.predictive_variance, places=places)
 
         def reduced(spread: Floats) -> list[Floats]:
             known, spread = 1 - spread**2, self._floored(spread)
-            variance = self._average(partial(channel.predictive_variance, places=places), known, spread)
+            variance = self._average(lambda *law: local(*law) + included, known, spread)
             return [np.log(np.maximum(variance / spread**power, 1e-280))]
 
         edges = np.append(0.0, np.geomspace(self._knee, 1, int(-np.log(self._knee) / 1.5) + 2))
         edges = edges if random or geometry.jumps or geometry.finest else edges[[0, -1]]
-        return power, Piecewise.fit(reduced, edges, 100 * channel.tolerance, size=self._size, max_pieces=120)
+        table = Piecewise.fit(reduced, edges, 100 * channel.tolerance, size=self._size, max_pieces=120)
+        return channel.added_noise_var - included, power, table
 
     def generalization_error(self, log_error: Floats) -> Floats:
-        power, table = self._prediction
+        constant, power, table = self._prediction
         spread = np.exp(log_error / 2) / np.sqrt(self._power)
-        return self._channel.added_noise_var + np.exp(table(spread)[0]) * spread**power
+        return constant + np.exp(table(spread)[0]) * spread**power

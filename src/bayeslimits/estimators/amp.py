@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bayeslimits.estimators.amp_glm import GLMScheme, evidence_in_blocks
+from bayeslimits.estimators.amp_glm import GLMScheme
 from bayeslimits.estimators.amp_iteration import Scheme, iterate
 from bayeslimits.estimators.amp_result import AMPResult
 from bayeslimits.estimators.amp_spiked import SymmetricScheme, WishartScheme
@@ -117,7 +117,7 @@ def _check_glm_instance(model: GLM, instance: Any) -> None:
         _check_array("side_observations", instance.side_observations, (features,))
     outcomes, power = np.unique(instance.observations), model.prior.second_moment
     with np.errstate(invalid="ignore", divide="ignore"):
-        is_possible = evidence_in_blocks(model.channel, outcomes, 0.0, power).log_density > -1e299
+        is_possible = model.channel.evidence_in_blocks(outcomes, 0.0, power).log_density > -1e299
     if model.channel.outcomes is not None:
         is_possible &= np.isin(outcomes, model.channel.outcomes)
     if not is_possible.all():

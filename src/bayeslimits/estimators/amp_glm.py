@@ -8,7 +8,7 @@ import numpy as np
 from scipy.optimize import brentq, minimize_scalar
 from scipy.sparse.linalg import LinearOperator
 
-from bayeslimits.channels import Channel, Evidence
+from bayeslimits.channels import Evidence
 from bayeslimits.estimators import gamp
 from bayeslimits.estimators.amp_iteration import (
     NEGLIGIBLE_ERROR,
@@ -26,14 +26,7 @@ from bayeslimits.theory.instances import GLMInstance
 _LOWEST_WEIGHT = -5.0
 _LEAST_INFORMATIVE_SAMPLES = 4
 _LARGE_ERROR, _AGREEMENT = 0.02, 1.4
-_BLOCK = 1024
-
-
-def evidence_in_blocks(channel: Channel, outcomes: Floats, mean: Floats | float, variance: float) -> Evidence:
-    """A channel that works by quadrature holds thousands of numbers for each sample."""
-    means, starts = np.broadcast_to(mean, outcomes.shape), range(0, outcomes.size, _BLOCK)
-    blocks = [channel.evidence(outcomes[i : i + _BLOCK], means[i : i + _BLOCK], variance) for i in starts]
-    return Evidence(*map(np.concatenate, zip(*blocks, strict=True)))
+_MOST_FITTED_SAMPLES = 4096
 
 
 class GLMScheme:
@@ -63,16 +56,16 @@ class GLMScheme:
         if known.mean.any():
             return state
         power = model.prior.second_moment
-        blind = evidence_in_blocks(model.channel, self._observations, 0.0, power)
+        blind = model.channel.evidence_in_blocks(self._observations, 0.0, power)
         is_stuck = model.has_even_channel or power * np.mean(blind.score**2) < 1e-12
         return self._spectral_start() or state if is_stuck else state
 
     def _fitted_power(self) -> float:
         """The variance of z in this instance, which strays far from the prior's when non-zeros are few."""
-        expected, outcomes = self._model.prior.second_moment, self._observations[: 4 * _BLOCK]
+        expected, outcomes = self._model.prior.second_moment, self._observations[:_MOST_FITTED_SAMPLES]
 
         def cost(log_ratio: float) -> float:
-            evidence = evidence_in_blocks(self._model.channel, outcomes, 0.0, expected * np.exp(log_ratio))
+            evidence = self._model.channel.evidence_in_blocks(outcomes, 0.0, expected * np.exp(log_ratio))
             return log_ratio**2 / 2 - np.maximum(evidence.log_density, -1e6).sum()
 
         return expected * np.exp(minimize_scalar(cost, bounds=(-5, 3), options={"xatol": 0.02}).x)
@@ -85,7 +78,7 @@ class GLMScheme:
         correction needs. ``None`` if there are too few samples for the vector to know anything.
         """
         alpha, rho, power = self._samples / self._features, self._model.rho, self._fitted_power()
-        excess = -power * evidence_in_blocks(self._model.channel, self._observations, 0.0, power).curvature
+        excess = -power * self._model.channel.evidence_in_blocks(self._observations, 0.0, power).curvature
         weights = np.maximum(excess / np.maximum(1 + excess, 1e-12), _LOWEST_WEIGHT)
 
         def gain(level: Floats) -> Floats:
@@ -137,7 +130,7 @@ class GLMScheme:
         @cache
         def sums(log_factor: float) -> Floats:
             spread = variance * np.exp(log_factor)
-            _, score, curvature = evidence_in_blocks(self._model.channel, self._observations, mean, spread)
+            _, score, curvature = self._model.channel.evidence_in_blocks(self._observations, mean, spread)
             return np.array([score @ score, curvature.sum()])
 
         def excess(log_factor: float, ratio: float) -> float:
@@ -162,7 +155,7 @@ class GLMScheme:
         if self._model.has_even_channel and variance > _LARGE_ERROR * power:
             variance = self._consistent_variance(mean, variance)
         while True:
-            evidence = evidence_in_blocks(self._model.channel, self._observations, mean, variance)
+            evidence = self._model.channel.evidence_in_blocks(self._observations, mean, variance)
             squares, sizes = evidence.score**2, np.abs(evidence.curvature)
             is_plausible = squares.sum() < 2 * evidence.curvature.sum()
             is_shared = sizes.sum() >= min(_LEAST_INFORMATIVE_SAMPLES, self._samples / 2) * sizes.max()

@@ -21,7 +21,7 @@ from bayeslimits.theory.solutions import Pair
 from bayeslimits.theory.spiked import SpikedTensor, SpikedWigner
 from bayeslimits.theory.sublinear import SublinearGLM
 from bayeslimits.theory.wishart import SpikedWishart
-from bayeslimits.validation import numbers, whole_number
+from bayeslimits.validation import generator, numbers, whole_number
 
 Model = CurieWeiss | SpikedWigner | SpikedWishart | SpikedTensor | GLM
 
@@ -97,7 +97,7 @@ def exact(
         grid = np.reshape([sample_count(model, n, keyword, value) for value in grid.ravel()], grid.shape)
     # Many values can round to one number of samples.
     distinct, which = np.unique(grid, return_inverse=True)
-    seed, rows = np.random.default_rng(rng).integers(2**63), []
+    seed, rows = generator(rng).integers(2**63), []
     with progress_bar(f"Enumerating at n = {n}", len(distinct), progress) as advance:
         # The largest value comes first, since it is the likeliest to be refused.
         for value in distinct[::-1].tolist():

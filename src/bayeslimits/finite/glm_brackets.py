@@ -12,14 +12,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayeslimits.channels import Channel, Evidence, Linear
+from bayeslimits.channels import Channel, Linear
 from bayeslimits.finite.likelihood import linear_energy
 from bayeslimits.finite.pairwise import PairwiseEnumerator
 from bayeslimits.finite.posterior import Moments, normalise, summarise
 from bayeslimits.finite.states import Alphabet, States
 from bayeslimits.numerics import Floats
-
-_CELLS_AT_ONCE = 2**13
 
 
 class Setting(NamedTuple):
@@ -99,7 +97,7 @@ def general_brackets(
     observations, offset, planted = disorder.observe(channel, setting)
     vectors = states.values
     means = setting.gain * disorder.design @ vectors.T + offset[..., None]
-    evidence = _evidence(channel, observations[..., None], means, setting.hidden)
+    evidence = channel.evidence_in_blocks(observations[..., None], means, setting.hidden)
     side = setting.side_snr * disorder.signal + math.sqrt(setting.side_snr) * disorder.side_noise
     log_prior = states.log_probs + side @ vectors.T - setting.side_snr * np.vecdot(vectors, vectors) / 2
     log_weights = log_prior + evidence.log_density.sum(axis=1)
@@ -109,17 +107,9 @@ def general_brackets(
     covariance = weighted @ vectors - score[..., None] * moments.mean[:, None, :]
     # p″/p has mean zero given the other observations, so their share of ln Z is only noise, and is removed.
     _, log_others = normalise(log_weights[:, None, :] - evidence.log_density)
-    truth = _evidence(channel, observations, planted + offset, setting.hidden)
+    truth = channel.evidence_in_blocks(observations, planted + offset, setting.hidden)
     surprise = log_partition[:, None] - log_others - truth.log_density
     return moments, Scores(score, covariance, np.mean((truth.score**2 - truth.curvature) * surprise, axis=1))
-
-
-def _evidence(channel: Channel, outcomes: Floats, means: Floats, variance: float) -> Evidence:
-    """In pieces, since a channel that integrates holds hundreds of numbers for each cell."""
-    pieces = -(-means.size // _CELLS_AT_ONCE)
-    cells = (np.array_split(part.ravel(), pieces) for part in np.broadcast_arrays(outcomes, means))
-    parts = [channel.evidence(y, mean, variance) for y, mean in zip(*cells, strict=True)]
-    return Evidence(*(np.concatenate(field).reshape(means.shape) for field in zip(*parts, strict=True)))
 
 
 def mean_fisher_information(channel: Channel, known: Floats, hidden: float) -> Floats:

@@ -23,7 +23,7 @@ from bayeslimits.results import AccuracyError
 from bayeslimits.theory.curie_weiss import CurieWeiss
 from bayeslimits.theory.glm import GLM
 from bayeslimits.theory.spiked import SpikedWigner
-from bayeslimits.validation import number, numbers, whole_number
+from bayeslimits.validation import generator, number, numbers, whole_number
 
 Slope = float | Sequence[float]
 Path = Literal["adaptive", "constant"] | Slope | Callable[[float], Slope]
@@ -100,9 +100,7 @@ def interpolate(
     n = whole_number("n", n)
     keyword, value = control_of(model, beta=beta, snr=snr, alpha=alpha, gamma=gamma, samples=samples)
     epsilon = _default_epsilon(model, n) if epsilon is None else epsilon
-    rule = _rule_for(
-        model, n, epsilon, keyword, number(keyword, value, above=0), instances, np.random.default_rng(rng)
-    )
+    rule = _rule_for(model, n, epsilon, keyword, number(keyword, value, above=0), instances, generator(rng))
     name = _prescribe(rule, path)
     count = (
         (21 if rule.instances else 101)

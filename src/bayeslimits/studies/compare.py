@@ -26,7 +26,7 @@ from bayeslimits.studies.compare_run import run
 from bayeslimits.studies.sweep import sweep
 from bayeslimits.theory.glm import GLM
 from bayeslimits.theory.instances import MAX_ENTRIES
-from bayeslimits.validation import instance_of, number, numbers, whole_number
+from bayeslimits.validation import generator, instance_of, number, numbers, whole_number
 
 _DEFAULT_NONZEROS, _FEWEST_DEFAULT_FEATURES = 40, 200
 _DEFAULT_SIZES, _FEWEST_DEFAULT_SAMPLES = 8, 20
@@ -100,7 +100,7 @@ def compare(
         run,
         model=yardstick.model,
         features=yardstick.features,
-        seed=int(np.random.default_rng(rng).integers(2**63)),
+        seed=int(generator(rng).integers(2**63)),
         predictable_variance=yardstick.predictable_variance if measure in (None, "prediction") else 0.0,
     )
     grid = {"estimator": methods, "samples": sizes.tolist(), "replicate": range(replicates)}

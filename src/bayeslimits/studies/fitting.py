@@ -43,7 +43,7 @@ def analyse(
     """
     fdr = validation.number("fdr", fdr, above=0, below=1)
     folds = folds and validation.whole_number("folds", folds, at_least=2)
-    fit_seed, fold_seed, forecast_seed = np.random.default_rng(rng).integers(2**32, size=3).tolist()
+    fit_seed, fold_seed, forecast_seed = validation.generator(rng).integers(2**32, size=3).tolist()
     columns = len(data.names)
     estimator = (SparseBayesClassifier if data.classes else SparseBayesRegressor)(
         covariates=list(range(columns - data.covariates, columns)), max_iter=max_iter, random_state=fit_seed

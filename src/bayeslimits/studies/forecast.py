@@ -80,7 +80,7 @@ def forecast(
         return blank.decline(reason)
 
     sizes = np.union1d(np.geomspace(pilot // 2, FARTHEST * pilot, _CURVE_NODES).round(), [pilot])
-    scores, is_correlated = _draw_scores(problem, posterior, sizes, np.random.default_rng(rng))
+    scores, is_correlated = _draw_scores(problem, posterior, sizes, validation.generator(rng))
     if is_correlated and fitted.engine == "gamp":
         return blank.decline("message passing misjudges correlated features. Fit again with engine='auto'")
     if reason := _objection_to_draws(scores[:, sizes.searchsorted(pilot)], problem, posterior):

@@ -22,7 +22,7 @@ from bayeslimits.studies.plan_methods import RegressionStudy, Study
 from bayeslimits.studies.simulation_methods import MOST_ITERATIONS, draw_signal, fit_estimator, pass_messages
 from bayeslimits.studies.simulation_scores import discoveries, score
 from bayeslimits.studies.simulation_search import PROBES, SizeSearch
-from bayeslimits.validation import number, whole_number
+from bayeslimits.validation import generator, number, whole_number
 
 if TYPE_CHECKING:
     from bayeslimits.studies.plan_result import Plan
@@ -158,7 +158,7 @@ def simulate_plan(plan: Plan, settings: Settings) -> Simulation:
 @contextmanager
 def _running(trial: _Trial, settings: Settings, samples: int, total: int) -> Iterator[Callable[..., Floats]]:
     """Yield a function that runs one study of each given size, and returns the trial's two rows."""
-    rng, workers = np.random.default_rng(settings.rng), _workers(settings.n_jobs, trial, samples)
+    rng, workers = generator(settings.rng), _workers(settings.n_jobs, trial, samples)
     # One thread everywhere, since rounding that differs with their number can change a borderline study.
     with (
         threadpool_limits(1),

@@ -13,7 +13,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import joblib
-import numpy as np
 import xarray as xr
 from joblib.externals.loky.process_executor import TerminatedWorkerError
 
@@ -22,7 +21,7 @@ from bayeslimits.studies.sweep_checkpoint import Checkpoint
 from bayeslimits.studies.sweep_dataset import build_dataset, check_destination, save
 from bayeslimits.studies.sweep_grid import Grid
 from bayeslimits.studies.sweep_point import Outcome, Outputs, evaluate
-from bayeslimits.validation import whole_number
+from bayeslimits.validation import generator, whole_number
 
 
 def sweep(
@@ -74,7 +73,7 @@ def sweep(
         raise ValueError("n_jobs must not be 0: give a number of workers, or -1 for every core")
     if out is not None:
         check_destination(out)
-    seed = int.from_bytes(np.random.default_rng(rng).bytes(16)) if takes_rng else None
+    seed = int.from_bytes(generator(rng).bytes(16)) if takes_rng else None
 
     finished: dict[int, Outputs] = {}
     failures: dict[int, str] = {}

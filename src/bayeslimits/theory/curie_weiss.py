@@ -20,7 +20,7 @@ from bayeslimits.theory.solutions import FixedPoints, SpinLimits, Values, shaped
 from bayeslimits.theory.spin_sampling import draw_shared_field
 from bayeslimits.theory.spin_transitions import find_thresholds
 from bayeslimits.theory.thresholds import Thresholds
-from bayeslimits.validation import number, numbers, whole_number
+from bayeslimits.validation import generator, number, numbers, whole_number
 
 #: The largest β times the coupling. Beyond it the thermal crossover is narrower than floats resolve.
 COLDEST = 1e6
@@ -148,7 +148,7 @@ class CurieWeiss(Immutable):
     def sample(self, n: int, *, beta: float, rng: Any = None) -> SpinInstance:
         """Draw ``n`` fields, and spins exactly from their Gibbs law."""
         n, beta = whole_number("n", n, at_most=10**6), number("beta", self._checked(beta))
-        rng = np.random.default_rng(rng)
+        rng = generator(rng)
         fields = self.field_law.sample(n, rng)
         values, counts = np.unique(beta * fields, return_counts=True)
         shift = draw_shared_field(values, counts, beta * self.coupling / n, rng)

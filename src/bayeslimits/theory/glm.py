@@ -17,7 +17,7 @@ from bayeslimits.theory.instances import GLMInstance, check_size
 from bayeslimits.theory.regression import RegressionModel
 from bayeslimits.theory.solutions import FixedPoints, GLMLimits, Trajectory, Values, shaped
 from bayeslimits.theory.thresholds import Thresholds
-from bayeslimits.validation import number, numbers, whole_number
+from bayeslimits.validation import generator, number, numbers, whole_number
 
 
 @dataclass(frozen=True)
@@ -156,7 +156,7 @@ class GLM(SparseSignal, RegressionModel):
             raise ValueError("give only one of samples, alpha and gamma")
         samples = whole_number("samples", samples)
         check_size(n * samples)
-        rng = np.random.default_rng(rng)
+        rng = generator(rng)
         if nonzeros is None:
             signal = self.signal_law.sample(n, rng)
         else:

@@ -17,7 +17,7 @@ from bayeslimits.theory.inference import InferenceModel, SparseSignal, log_of
 from bayeslimits.theory.instances import SpikedInstance, check_size
 from bayeslimits.theory.solutions import FixedPoints, SpikedLimits, Trajectory, Values, shaped
 from bayeslimits.theory.thresholds import Thresholds
-from bayeslimits.validation import number, numbers, whole_number
+from bayeslimits.validation import generator, number, numbers, whole_number
 
 
 def log_share(law: SparsePrior, position: Floats) -> Floats:
@@ -142,7 +142,7 @@ class _SymmetricModel(SparseSignal, SpikedModel):
         """Draw a spike of length ``n`` and its noisy matrix or tensor."""
         n, snr, order = whole_number("n", n), number("snr", snr, at_least=0), self.order
         check_size(n**order)
-        rng = np.random.default_rng(rng)
+        rng = generator(rng)
         signal = self.signal_law.sample(n, rng)
         observations = rng.standard_normal((n,) * order)
         rest = np.sqrt(snr * math.factorial(order - 1) / n ** (order - 1)) * reduce(

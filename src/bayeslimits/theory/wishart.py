@@ -18,7 +18,7 @@ from bayeslimits.theory.inference import log_of
 from bayeslimits.theory.instances import SpikedInstance, check_size
 from bayeslimits.theory.solutions import Pair, SpikedLimits, Values, shaped
 from bayeslimits.theory.spiked import SpikedModel, log_share
-from bayeslimits.validation import number, numbers, whole_number
+from bayeslimits.validation import generator, number, numbers, whole_number
 
 
 @dataclass(frozen=True)
@@ -157,7 +157,7 @@ class SpikedWishart(SpikedModel):
         n, snr = whole_number("n", n), number("snr", snr, at_least=0)
         columns = whole_number("aspect times n", round(self.aspect * n))
         check_size(n * columns)
-        rng = np.random.default_rng(rng)
+        rng = generator(rng)
         signal = Pair(self.signal_law.left.sample(n, rng), self.signal_law.right.sample(columns, rng))
         observations = rng.standard_normal((n, columns))
         observations += np.outer(np.sqrt(snr / n) * signal.left, signal.right)
