@@ -19,6 +19,7 @@ from bayeslimits.numerics.breaks import has_jump
 from bayeslimits.numerics.gaussian import log_normal
 from bayeslimits.numerics.quadrature import integrate, integrate_panels, merged
 from bayeslimits.numerics.roots import find_roots
+from bayeslimits.results import AccuracyError
 
 # In standard deviations. The range of y ends a little inside the noise's window, so that window's edge,
 # where the score is meaningless, is never integrated over.
