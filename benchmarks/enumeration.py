@@ -231,6 +231,7 @@ def main() -> None:
         channel_case(channels.ReLU(0.5), 20, lambda y, z: -((y - np.maximum(z, 0)) ** 2)),
         channel_case(channels.Logistic(2), 20, lambda y, z: -np.log1p(np.exp(-2 * y * z))),
         channel_case(channels.Probit(1), 20, lambda y, z: log_ndtr(y * z)),
+        channel_case(channels.Poisson(), 20, lambda y, z: y * z - np.exp(z)),
     ]
     print_table([measure(*case) for case in cases])
     print_table(

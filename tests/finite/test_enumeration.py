@@ -73,6 +73,9 @@ SPLIT_CHANNELS = [
     channels.Abs(0.5),
     channels.Logistic(2, -0.7),
     channels.Logistic(30),
+    channels.Probit(0.5, 0.3),
+    channels.Probit(1e-6),
+    channels.Poisson(0.7, -0.2),
 ]
 
 

@@ -154,3 +154,24 @@ def sum_misfits(outer: Floats, inner: Floats, outcomes: Floats, slopes: Floats, 
                 misfit = above - rising * z if z >= 0 else below - falling * z
                 row[b] += misfit * misfit
     return sums
+
+
+@njit(cache=True, nogil=True, fastmath={"contract", "nnan"})
+def sum_quartics(outer: Floats, inner: Floats, cells: Floats) -> Floats:
+    """For each a and b, the sum over j of ``f(outer[a, j] + inner[j, b])``.
+
+    Row i of ``cells`` holds f(i + x) in powers of x from 0 to 1; beyond the rows, f is constant.
+    """
+    sums, last = np.zeros((outer.shape[0], inner.shape[1])), len(cells) - 1e-6
+    for a in range(outer.shape[0]):
+        row = sums[a]
+        for j in range(inner.shape[0]):
+            shift, others = outer[a, j], inner[j]
+            for b in range(len(row)):
+                place = min(max(shift + others[b], 0.0), last)
+                i = np.uint32(place)
+                x = place - i
+                row[b] += cells[i, 0] + x * (
+                    cells[i, 1] + x * (cells[i, 2] + x * (cells[i, 3] + x * cells[i, 4]))
+                )
+    return sums

@@ -1,4 +1,4 @@
-"""Enumeration by halves, for the channels whose likelihood needs no special function of each state.
+"""Enumeration by halves, for the channels whose likelihood is quick to compute from two parts of z.
 
 A state is an outer and an inner group of entries, so each linear predictor is a sum of two tabulated
 numbers. A compiled loop turns those into a table of log-weights, whose row and column sums give the moments.
@@ -7,10 +7,13 @@ numbers. A compiled loop turns those into a table of log-weights, whose row and 
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import cache
 
 import numpy as np
+from numpy.polynomial import chebyshev, polynomial
+from scipy.special import log_ndtr
 
-from bayeslimits.channels import Abs, Channel, Logistic, ReLU, Sign
+from bayeslimits.channels import Abs, Channel, Logistic, Poisson, Probit, ReLU, Sign
 from bayeslimits.finite.likelihood import match_slack
 from bayeslimits.finite.posterior import DRAWS, Moments, choose, combine
 from bayeslimits.finite.states import Alphabet, States, product_blocks, product_states
@@ -22,6 +25,8 @@ _INNER_STATES, _OUTER_STATES = 512, 128
 _FEWEST_STATES, _MOST_SAMPLES = 2**13, 512
 _LARGEST_LOGIT = 600.0
 _LEAST_LOG_WEIGHT = -600.0
+# Margins in noise deviations. A state with one below the first is hopeless, and above the second ln Φ is 0.
+_PROBIT_RANGE, _CELLS_PER_DEVIATION = (-64, 9), 64
 
 #: The log-likelihood, up to a constant, given the outer states' part of each linear predictor.
 Table = Callable[[Floats], Floats]
@@ -29,13 +34,14 @@ Table = Callable[[Floats], Floats]
 
 def can_split(channel: Channel, states: float, samples: int) -> bool:
     """Whether :func:`enumerate_split` applies, and is the quicker route."""
-    is_simple = type(channel) in (ReLU, Abs, Sign, Logistic)
+    is_simple = type(channel) in (ReLU, Abs, Sign, Logistic, Poisson)
+    is_simple |= type(channel) is Probit and channel.noise_var > 0
     return is_simple and states >= _FEWEST_STATES and samples <= _MOST_SAMPLES
 
 
 def has_finite_odds(channel: Channel, alphabet: Alphabet, design: Floats) -> bool:
-    """Whether the exponentials of the logistic channel stay within range for these designs."""
-    if not isinstance(channel, Logistic):
+    """Whether the exponentials of the logistic and Poisson channels stay within range for these designs."""
+    if not isinstance(channel, Logistic | Poisson):
         return True
     reach = np.abs(design).sum(axis=-1).max() * alphabet.largest
     return bool(abs(channel.gain) * reach + abs(channel.bias) < _LARGEST_LOGIT)
@@ -62,6 +68,10 @@ def enumerate_split(
     predictors = design[:, :cut] @ inner.values.T
     if isinstance(channel, Logistic):
         table = _logistic_table(channel, outcomes, predictors)
+    elif isinstance(channel, Poisson):
+        table = _poisson_table(channel, outcomes, predictors)
+    elif isinstance(channel, Probit):
+        table = _probit_table(channel, outcomes, predictors)
     else:
         assert isinstance(channel, ReLU | Abs | Sign)
         slack = match_slack(channel, outcomes, design, alphabet.largest)
@@ -84,6 +94,35 @@ def _logistic_table(channel: Logistic, outcomes: Floats, inner: Floats) -> Table
         return np.negative(np.log(products, out=products), out=products)
 
     return table
+
+
+def _poisson_table(channel: Poisson, outcomes: Floats, inner: Floats) -> Table:
+    inner_rates, inner_gains = np.exp(channel.gain * inner), channel.gain * outcomes @ inner
+
+    def table(outer: Floats) -> Floats:
+        log_rates = channel.gain * outer + channel.bias
+        return (log_rates @ outcomes)[:, None] + inner_gains - np.exp(log_rates) @ inner_rates
+
+    return table
+
+
+@cache
+def _log_ndtr_cells() -> Floats:
+    """A quartic for each cell of ln Φ, exact to rounding."""
+    nodes, (lowest, highest) = (
+        (1 + chebyshev.chebpts1(5)) / 2,
+        np.multiply(_PROBIT_RANGE, _CELLS_PER_DEVIATION),
+    )
+    values = log_ndtr((np.arange(lowest, highest) + nodes[:, None]) / _CELLS_PER_DEVIATION)
+    return np.ascontiguousarray(polynomial.polyfit(nodes, values, 4).T)
+
+
+def _probit_table(channel: Probit, outcomes: Floats, inner: Floats) -> Table:
+    from bayeslimits.finite.loops import sum_quartics
+
+    scale, origin = outcomes * _CELLS_PER_DEVIATION / np.sqrt(channel.noise_var), _PROBIT_RANGE[0]
+    inner = scale[:, None] * inner - origin * _CELLS_PER_DEVIATION
+    return lambda outer: sum_quartics(scale * (outer + channel.bias), inner, _log_ndtr_cells())
 
 
 def _broken_line_table(channel: ReLU | Abs | Sign, outcomes: Floats, inner: Floats, slack: float) -> Table:
