@@ -40,6 +40,7 @@ TASKS = {
     "iid, classes, 20 normal, 1 in 4": Task("iid", 400, 500, 20, "normal", 0.8, 0.25),
     "iid, classes, 15 of ±1, no noise": Task("iid", 300, 500, 15, "signs", 1.0, 0.5),
     "iid, classes, 15 normal, no noise": Task("iid", 200, 500, 15, "normal", 1.0, 0.5),
+    "iid, classes, 15 normal, little noise": Task("iid", 200, 500, 15, "normal", 0.93, 0.5),
     "chain, 20 normal": Task("chain", 100, 500, 20, "normal", 0.8),
     "genotypes, 3 normal": Task("genotypes", 140, 1001, 3, "normal", 0.3),
     "genotypes, 20 normal": Task("genotypes", 140, 1001, 20, "normal", 0.6),

@@ -14,12 +14,12 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from .. import validation
-from .design import chunks, standardize
-from .engines import ENGINES, run_engine
-from .kernels import Floats, Indices
-from .posterior import Hyperparameters
-from .problem import Problem
+from bayeslimits import validation
+from bayeslimits.estimators.design import chunks, standardize
+from bayeslimits.estimators.engines import ENGINES, run_engine
+from bayeslimits.estimators.kernels import Floats, Indices
+from bayeslimits.estimators.posterior import Hyperparameters
+from bayeslimits.estimators.problem import Problem
 
 if TYPE_CHECKING:
     import pandas as pd

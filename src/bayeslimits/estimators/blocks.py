@@ -7,9 +7,9 @@ import itertools
 
 import numpy as np
 
-from .directions import Directions
-from .kernels import Floats, Indices
-from .problem import Problem
+from bayeslimits.estimators.directions import Directions
+from bayeslimits.estimators.kernels import Floats, Indices
+from bayeslimits.estimators.problem import Problem
 
 #: Up to this many free features form one block, and the sampler is fully collapsed.
 SINGLE_BLOCK = 128

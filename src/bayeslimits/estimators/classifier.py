@@ -10,8 +10,8 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils import Tags
 from sklearn.utils.multiclass import check_classification_targets
 
-from .base import SparseBayes
-from .kernels import Floats
+from bayeslimits.estimators.base import SparseBayes
+from bayeslimits.estimators.kernels import Floats
 
 
 class SparseBayesClassifier(ClassifierMixin, SparseBayes):

@@ -5,8 +5,8 @@ from __future__ import annotations
 import numpy as np
 from scipy import sparse
 
-from .design import Design
-from .kernels import Floats, Indices
+from bayeslimits.estimators.design import Design
+from bayeslimits.estimators.kernels import Floats, Indices
 
 #: The posterior probability that a set holds at least one effect.
 COVERAGE = 0.95

@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from . import kernels
-from .kernels import Columns, Floats, Indices
+from bayeslimits.estimators import kernels
+from bayeslimits.estimators.kernels import Columns, Floats, Indices
 
 #: A dense design with more entries is stored in 16 bits, so that the copy is half of a float32 input.
 SINGLE_PRECISION_ENTRIES = 2**26

@@ -11,10 +11,10 @@ import dataclasses
 
 import numpy as np
 
-from . import hyperpriors
-from .design import Design, chunks
-from .kernels import Floats
-from .problem import Problem
+from bayeslimits.estimators import hyperpriors
+from bayeslimits.estimators.design import Design, chunks
+from bayeslimits.estimators.kernels import Floats
+from bayeslimits.estimators.problem import Problem
 
 # The dense part needs the eigenvectors of XXᵀ and a few samples x features arrays. Each pair bounds the
 # design's entries, and those times its samples. Past the second, many small effects stand in for it.

@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..progress import progress_bar
-from . import gamp_engine, gibbs
-from .design import Design
-from .posterior import Posterior
-from .problem import Problem
+from bayeslimits.estimators import gamp_engine, gibbs
+from bayeslimits.estimators.design import Design
+from bayeslimits.estimators.posterior import Posterior
+from bayeslimits.estimators.problem import Problem
+from bayeslimits.progress import progress_bar
 
 ENGINES = ("auto", "gamp", "gibbs")
 _LEAST_GAMP_SIZE = 150

@@ -9,13 +9,13 @@ from collections.abc import Callable
 import numpy as np
 from scipy import special
 
-from . import gamp, hyperpriors
-from .credible_sets import certain_features
-from .kernels import Floats
-from .likelihoods import LEAST_NOISE_SHARE, LearnedGaussian, LearnedProbit
-from .posterior import Evidence, Hyperparameters, IndependentPosterior
-from .problem import Problem
-from .slab import LearnedSlab, histogram
+from bayeslimits.estimators import gamp, hyperpriors
+from bayeslimits.estimators.credible_sets import certain_features
+from bayeslimits.estimators.kernels import Floats
+from bayeslimits.estimators.likelihoods import LEAST_NOISE_SHARE, LearnedGaussian, LearnedProbit
+from bayeslimits.estimators.posterior import Evidence, Hyperparameters, IndependentPosterior
+from bayeslimits.estimators.problem import Problem
+from bayeslimits.estimators.slab import LearnedSlab, histogram
 
 DEFAULT_ITERATIONS = 300
 # The run ends when a step's squared length is this share of the posterior variance.

@@ -10,13 +10,18 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from .credible_sets import credible_sets
-from .directions import AFFORDABLE_DENSE_PART, CHEAP_DENSE_PART, Directions, allows_dense_part
-from .kernels import Floats
-from .posterior import CoefficientDraws, Hyperparameters, SampledPosterior
-from .problem import Problem
-from .sampler import Draw, Sampler
-from .twins import Twins, find_twins
+from bayeslimits.estimators.credible_sets import credible_sets
+from bayeslimits.estimators.directions import (
+    AFFORDABLE_DENSE_PART,
+    CHEAP_DENSE_PART,
+    Directions,
+    allows_dense_part,
+)
+from bayeslimits.estimators.kernels import Floats
+from bayeslimits.estimators.posterior import CoefficientDraws, Hyperparameters, SampledPosterior
+from bayeslimits.estimators.problem import Problem
+from bayeslimits.estimators.sampler import Draw, Sampler
+from bayeslimits.estimators.twins import Twins, find_twins
 
 DEFAULT_ITERATIONS = 6000
 _LEAST_ITERATIONS = 150

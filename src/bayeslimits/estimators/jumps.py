@@ -16,8 +16,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from .kernels import Columns, Floats, Indices, compiled
-from .likelihoods import probit_derivatives
+from bayeslimits.estimators.kernels import Columns, Floats, Indices, compiled
+from bayeslimits.estimators.likelihoods import probit_derivatives
 
 #: The most features in one jump.
 GROUP_SIZE = 4

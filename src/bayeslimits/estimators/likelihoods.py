@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from .kernels import Floats
+from bayeslimits.estimators.kernels import Floats
 
 # Below this, a standardised residual is the rounding error of single-precision products.
 _LEAST_RESIDUAL_VARIANCE = 1e-11

@@ -8,12 +8,12 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from . import hyperpriors, jumps, kernels
-from .blocks import Schedule
-from .directions import find_directions
-from .kernels import Floats, Indices
-from .likelihoods import probit_derivatives
-from .problem import Problem
+from bayeslimits.estimators import hyperpriors, jumps, kernels
+from bayeslimits.estimators.blocks import Schedule
+from bayeslimits.estimators.directions import find_directions
+from bayeslimits.estimators.kernels import Floats, Indices
+from bayeslimits.estimators.likelihoods import probit_derivatives
+from bayeslimits.estimators.problem import Problem
 
 # Rounding leaves this much of a standardised outcome unexplained, even without noise.
 _LEAST_NOISE = 1e-13

@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .hyperpriors import typical_squared_score
-from .kernels import Floats, Indices, compiled
+from bayeslimits.estimators.hyperpriors import typical_squared_score
+from bayeslimits.estimators.kernels import Floats, Indices, compiled
 
 # Scores below the edge are nearly all null, and are summarised by a histogram.
 _EDGE, _BIN = 4.0, 0.125

@@ -11,9 +11,9 @@ import dataclasses
 import numpy as np
 from scipy import sparse
 
-from . import kernels
-from .kernels import Floats, Indices
-from .problem import Problem
+from bayeslimits.estimators import kernels
+from bayeslimits.estimators.kernels import Floats, Indices
+from bayeslimits.estimators.problem import Problem
 
 # Two columns are copies if this many random projections, of unit variance, agree to this many decimals.
 _PROJECTIONS, _DECIMALS = 4, 4

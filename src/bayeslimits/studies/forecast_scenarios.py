@@ -65,9 +65,14 @@ def draw_scenarios(
 ) -> Iterator[Scenario]:
     """Draws from the posterior of either engine."""
     if isinstance(posterior, SampledPosterior):
-        return _from_chain(problem, posterior, count, rng)
-    assert isinstance(posterior, IndependentPosterior)
-    return _from_scores(problem, posterior, count, rng)
+        scenarios = _from_chain(problem, posterior, count, rng)
+    else:
+        assert isinstance(posterior, IndependentPosterior)
+        scenarios = _from_scores(problem, posterior, count, rng)
+    may_be_noiseless = problem.is_binary and _separates(problem, posterior)
+    for scenario in scenarios:
+        share = rng.random() ** 8 if may_be_noiseless and rng.random() < 0.5 else 1.0
+        yield scenario._replace(noise_variance=share * scenario.noise_variance)
 
 
 def _from_chain(
@@ -76,26 +81,25 @@ def _from_chain(
     draws, hyperparameters, design = posterior.draws, posterior.sampled_hyperparameters, problem.design
     sparse_part, shape = draws.sparse_part.tocsr(), Gaussian()
     seen = _times(design, draws.loadings)
-    may_be_noiseless = problem.is_binary and _separates(problem, posterior)
     for number in np.linspace(0, draws.intercepts.size - 1, count).round().astype(int):
         coefficients = sparse_part[[number]].toarray()[0]
         predictor = design.matvec(coefficients) + seen @ draws.factors[number] + draws.intercepts[number]
         effects = coefficients[problem.free]
         dense, noise = hyperparameters.dense_variance[number], hyperparameters.noise_variance[number]
-        if may_be_noiseless and rng.random() < 0.5:
-            noise *= rng.random() ** 4
         yield Scenario(effects[effects != 0], shape, dense, noise, predictor)
 
 
 def _separates(problem: Problem, posterior: Posterior) -> bool:
-    """Whether the fit parts the classes so cleanly that only the sampler's prior keeps the noise above 0."""
+    """Whether the fit parts the classes so cleanly that only the prior keeps the noise above 0."""
     fitted = problem.design.matvec(posterior.mean) + posterior.intercept
     smaller_class = min(np.sum(problem.outcome > 0), np.sum(problem.outcome < 0))
     # Many coefficients can part any classes, but the prior then keeps the fit small.
     is_simple = posterior.inclusion.sum() < smaller_class / 5 and not posterior.hyperparameters.dense_variance
     is_sharp = fitted.var() > _SHARP * posterior.hyperparameters.noise_variance
     misplaced = np.count_nonzero(fitted * problem.outcome < 0)
-    return bool((is_simple or is_sharp) and misplaced <= max(_MISPLACED * smaller_class, 1))
+    # Even without noise, a sharp fit's doubt about each effect can misplace a sample.
+    allowed = max(_MISPLACED * smaller_class, is_sharp * posterior.inclusion.sum(), 1)
+    return bool((is_simple or is_sharp) and misplaced <= allowed)
 
 
 def _times(design: Design, vectors: Floats) -> Floats:
