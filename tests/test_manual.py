@@ -1,5 +1,7 @@
 """The manual's examples run as written, and its API page is complete."""
 
+import doctest
+import inspect
 import re
 import shlex
 from pathlib import Path
@@ -31,6 +33,15 @@ def test_examples_run(page, tmp_path, monkeypatch):
                 if line.startswith("bayeslimits "):
                     main(shlex.split(line, comments=True)[1:])
         plt.close("all")
+
+
+@pytest.mark.parametrize(
+    "name", [name for name in bayeslimits.__all__ if ">>>" in (getattr(bayeslimits, name).__doc__ or "")]
+)
+def test_docstring_examples_run(name, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert not doctest.testmod(inspect.getmodule(getattr(bayeslimits, name))).failed
+    plt.close("all")
 
 
 def test_the_api_page_has_every_public_name():

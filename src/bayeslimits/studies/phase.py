@@ -53,10 +53,13 @@ def phase_diagram(
 
     Examples
     --------
-    >>> model = GLM(Rademacher(), ReLU(0.1), rho=0.01)
-    >>> phase_diagram(model, rho=np.geomspace(1e-8, 0.1, 40), unit="gamma").plot()
-    >>> phase_diagram(model, rho=np.linspace(0.02, 0.5, 20), noise_var=[0.01, 0.03, 0.1], alpha=0.5).plot()
-    >>> phase_diagram(lambda h: CurieWeiss(field=Discrete([-h, h], [0.5, 0.5])), h=[0.1, 0.3, 0.45]).plot()
+    >>> from bayeslimits import GLM, channels, phase_diagram, priors
+    >>> model = GLM(priors.Rademacher(), channels.Linear(0.1), rho=0.01)
+    >>> axes = phase_diagram(model, rho=[1e-8, 1e-4, 0.1], unit="gamma").plot()
+    >>> axes = phase_diagram(model, rho=[0.1, 0.2, 0.3], noise_var=[0.01, 0.03, 0.1], alpha=0.5).plot()
+    >>> def logistic(gain):
+    ...     return GLM(priors.Rademacher(), channels.Logistic(gain), rho=0.01)
+    >>> axes = phase_diagram(logistic, gain=[1, 3, 10]).plot()
     """
     units = {name for name in values if name in CONTROLS} | ({unit} if unit else set())
     if len(units) > 1:
