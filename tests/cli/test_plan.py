@@ -47,9 +47,11 @@ def test_the_headline_in_words_and_in_json(run):
 def test_plan_imports_nothing_heavy():
     commands = [HEADLINE, f"{SIZE} --auc 0.8 --samples 900 --target-power 0.5 --json", f"{SIZE} --strength 2"]
     script = (
-        "import sys; from bayeslimits.cli.main import main\n"
+        # In SciPy 1.15, scipy.special itself brings in scipy.sparse.
+        "import sys, scipy.special; needed = set(sys.modules)\n"
+        "from bayeslimits.cli.main import main\n"
         "for command in sys.argv[1:]: main(['plan', *command.split()])\n"
-        "print(*sys.modules, file=sys.stderr)"
+        "print(*sys.modules.keys() - needed, file=sys.stderr)"
     )
     done = subprocess.run(
         [sys.executable, "-c", script, *commands], capture_output=True, text=True, check=True
