@@ -10,9 +10,12 @@ class Immutable:
     """Attributes are set once, so a cached table can never go stale; caches are not pickled."""
 
     def __setattr__(self, name: str, value: Any) -> None:
-        if name in self.__dict__:
+        if name in self.__dict__ or (hasattr(type(self), name) and self._has_tables()):
             raise AttributeError(f"{name} cannot be changed: build a new {type(self).__name__} instead")
         super().__setattr__(name, value)
+
+    def _has_tables(self) -> bool:
+        return len(self.__getstate__()) < len(self.__dict__)
 
     def _set(self, **checked: Any) -> None:
         """Replace the arguments of a frozen dataclass by their validated forms."""

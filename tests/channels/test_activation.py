@@ -103,6 +103,17 @@ def test_a_faint_signal_shows_through_the_outcome_s_mean(noise_var):
     assert Activation(np.cos, noise_var).summary(5e-7, 5e-7).precision == pytest.approx(expected, rel=1e-7)
 
 
+def test_a_sign_flipped_half_of_the_time_tells_nothing():
+    channel = Activation(lambda z, a: a * np.sign(z), 0.1, randomness=priors.Rademacher())
+    assert_allclose(channel.summary(0.5, 0.5), [0, 0, 1.1])
+
+
+def test_a_function_that_changes_later_is_caught():
+    first, _ = [Activation(lambda z: np.tanh(gain * z), 0.1) for gain in (1, 2)]  # noqa: B023
+    with pytest.raises(ValueError, match="phi has changed"):
+        first.summary(0.5, 0.5)
+
+
 def test_a_fast_growing_activation_keeps_its_tail():
     error = np.array([1e-30, 0.5])
     summary = Activation(np.exp, 100).summary(1 - error, error)

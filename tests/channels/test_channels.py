@@ -4,6 +4,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import special
 
+import bayeslimits as bl
 from bayeslimits import channels
 
 ARGUMENTS = {
@@ -121,3 +122,44 @@ def faulty(**methods):
 def test_bad_input_names_its_cause(words, call):
     with pytest.raises(ValueError, match=words):
         call()
+
+
+class RarelySeenSign(channels.Channel):
+    outcomes, seen = (-1, 0, 1), 1e-4
+
+    def log_likelihood(self, y, z):
+        shown = np.where((y > 0) == (z >= 0), np.log(self.seen), -np.inf)
+        return np.where(y == 0, np.log1p(-self.seen), shown)
+
+    def sample(self, z, rng=None):
+        return np.where(z >= 0, 1.0, -1.0) * (np.random.default_rng(rng).random(np.shape(z)) < self.seen)
+
+
+def test_a_rare_outcome_still_shows_its_jump():
+    channel = RarelySeenSign()
+    assert not channel.is_even(1.0)
+    expected = 1e-4 * channels.Sign().summary(0.9, 0.1).precision
+    assert channel.summary(0.9, 0.1).precision == pytest.approx(expected, rel=1e-6)
+
+
+def test_a_class_default_can_be_replaced_only_before_use():
+    channel = RarelySeenSign()
+    channel.outcomes = (1, 0, -1)
+    channel.summary(0.5, 0.5)
+    with pytest.raises(AttributeError, match="seen cannot be changed"):
+        channel.seen = 0.5
+
+
+def test_a_jump_that_moves_with_the_outcome_is_refused():
+    class UniformNoise(channels.Channel):
+        def log_likelihood(self, y, z):
+            return np.where(np.abs(y - z) < 0.5, 0.0, -np.inf)
+
+        def sample(self, z, rng=None):
+            return z + np.random.default_rng(rng).uniform(-0.5, 0.5, np.shape(z))
+
+        def response(self, z):
+            return z, 0 * z + 1 / 12
+
+    with pytest.raises(bl.AccuracyError, match="smooth the edge"):
+        UniformNoise().summary(0.5, 0.5)

@@ -173,3 +173,9 @@ def test_the_closed_form_of_a_dense_normal_is_the_tabulated_one(mean, var):
     log_snr = np.linspace(-100, 100, 81)
     assert_allclose(closed(log_snr), tabulated(log_snr), rtol=0, atol=1e-9)
     assert_allclose(closed.information(log_snr), tabulated.information(log_snr), rtol=1e-9)
+
+
+def test_a_shifted_discrete_distribution():
+    prior = priors.FromScipy(stats.poisson(2, loc=0.5))
+    assert prior.second_moment == pytest.approx(2 + 2.5**2)
+    assert set(prior.sample(50, 0) % 1) == {0.5}

@@ -68,6 +68,28 @@ def test_a_lopsided_field_of_mean_zero_keeps_its_sign_when_cold(side):
     assert model.thresholds().spinodal < 1
 
 
+def test_of_cold_states_with_one_energy_the_looser_wins():
+    # Both m = 0 and m = 1 have the energy -1/2, but at m = 0 twice as many spins have the least gap.
+    model = bl.CurieWeiss(1, priors.Discrete([-0.5, 0.5], [0.5, 0.5]))
+    assert not model.solve(beta=np.geomspace(3, 1e4, 30)).magnetization.any()
+
+
+@pytest.mark.parametrize("field", [5e-14, -1e-20, -1e-9])
+def test_a_tiny_field_sets_the_sign(field):
+    assert np.all(bl.CurieWeiss(field=field).solve(beta=[1.001, 2, 100]).magnetization * field > 0)
+
+
+@pytest.mark.parametrize(
+    ("field", "warm"),
+    [(priors.FromScipy(stats.uniform(-1, 2)), 0), (priors.Discrete([-0.75, 0.25], [0.25, 0.75]), 0.5)],
+)
+def test_a_tie_below_rounding_is_refused(field, warm):
+    model = bl.CurieWeiss(1, field)
+    assert model.solve(beta=12).magnetization == pytest.approx(warm, abs=2e-3)
+    with pytest.raises(bl.AccuracyError, match="same free energy"):
+        model.solve(beta=[2, 60])
+
+
 @pytest.mark.parametrize("field", [0.15, priors.Gaussian(0.1, 0.2)])
 def test_the_variational_forms_agree(field):
     model = bl.CurieWeiss(0.8, field)

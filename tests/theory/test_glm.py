@@ -250,3 +250,18 @@ def build(**changes):
 def test_bad_input_names_the_argument(name, call):
     with pytest.raises(ValueError, match=name):
         call()
+
+
+def test_a_continuous_transition_after_the_last_jump_moves_no_threshold():
+    prior = priors.GaussianMixture([0.5, 0.5], [-1, 1], [1e-4, 1e-4])
+    own, limit = (bl.GLM(prior, channels.Linear(noise)).thresholds() for noise in (0, 1e-12))
+    for name in ("spinodal", "information", "algorithmic"):
+        assert getattr(own, name) == pytest.approx(getattr(limit, name), rel=1e-4)
+
+
+@pytest.mark.parametrize("rho", np.geomspace(1e-4, 0.02, 12))
+def test_exactly_at_a_jump_the_error_is_the_one_before_it(rho):
+    model = bl.SpikedWigner(priors.Rademacher(), rho)
+    thresholds = model.thresholds()
+    limits = model.solve(snr=[thresholds.information, thresholds.algorithmic])
+    assert max(limits.overlap[0], limits.amp_overlap[1]) < 0.1 * rho

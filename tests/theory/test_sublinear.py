@@ -78,3 +78,11 @@ def test_side_information_is_proved_only_while_it_is_weak():
     model = bl.SublinearGLM(priors.Constant(), channels.Linear(0.1), side_snr=0.5)
     assert [model.solve(gamma=gamma).status for gamma in (3.9, 4.1)] == ["theorem", "heuristic"]
     assert model.thresholds().information == pytest.approx(1 / (np.log(11) / 2 + 0.25))
+
+
+def test_a_density_that_vanishes_faster_than_any_power():
+    law = stats.lognorm(0.5)
+    limits = bl.SublinearGLM(priors.FromScipy(law), channels.Linear(0.1)).solve(gamma=2.0)
+    # The entries below the cut are missed, where 2 / cut² = gamma / (noise + error).
+    cut = np.sqrt(0.1 + limits.mmse)
+    assert limits.mmse == pytest.approx(law.expect(np.square, ub=cut), rel=1e-6)

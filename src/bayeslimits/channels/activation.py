@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property, lru_cache, partial
 from typing import Any
 
@@ -15,7 +15,7 @@ from bayeslimits.channels.base import Channel, Evidence
 from bayeslimits.channels.curved import CurvedChannel, NoiselessCurvedChannel
 from bayeslimits.channels.lines import LineChannel
 from bayeslimits.channels.output_curve import Geometry, OutputCurve
-from bayeslimits.channels.profile import Profile, are_even, reach_for
+from bayeslimits.channels.profile import Profile, are_blind, are_even, reach_for
 from bayeslimits.channels.random_activation import OutcomeLaw, TabulatedLevels
 from bayeslimits.channels.steps import Quantizer
 from bayeslimits.numerics import Floats
@@ -51,6 +51,7 @@ class Activation(AdditiveChannel):
     noise_var: float
     kinks: Sequence[float] = ()
     randomness: Prior | None = None
+    _first_values: Floats = field(init=False, repr=False)
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -71,6 +72,10 @@ class Activation(AdditiveChannel):
             raise ValueError(f"phi must be a function {call} that works on NumPy arrays: {error}") from error
         if not np.allclose(together[:1, :2], apart, rtol=1e-12, atol=0):
             raise ValueError("phi must act on each entry alone and the same way each time; see randomness")
+        self._set(_first_values=self._values_now())
+
+    def _values_now(self) -> Floats:
+        return self._noiseless(np.array([-1.7, -0.6, 0.3, 0.9, 2.3]), np.random.default_rng(0))
 
     def __repr__(self) -> str:
         randomness = "" if self.randomness is None else f", randomness={self.randomness!r}"
@@ -150,6 +155,10 @@ class Activation(AdditiveChannel):
         if self._branches is None:
             return TabulatedLevels(self, self._outcome_law, reach)
         profiles = self._profiles(reach)
+        if len(profiles) > 1 and are_blind(profiles):
+            constants = [(weight, float(p.function(p.probes[-1]))) for weight, p in profiles]
+            segments = [Segment(-np.inf, np.inf, 0.0, value, weight) for weight, value in constants]
+            return LineChannel.of(segments, self.noise_var)
         lines = [profile.lines() for _, profile in profiles]
         if not all(lines):
             return (CurvedChannel if self.noise_var else NoiselessCurvedChannel)(self, profiles)
@@ -186,4 +195,9 @@ class Activation(AdditiveChannel):
         return are_even(self._profiles(reach))
 
     def _output_curve(self, power: float) -> OutputCurve:
+        if not np.allclose(self._values_now(), self._first_values, rtol=1e-12, atol=0):
+            raise ValueError(
+                "phi has changed since this Activation was built, as a lambda does when its loop variable "
+                "moves on: bind the value, as in lambda z, gain=gain: ..., or build a new Activation"
+            )
         return self._solved_form(reach_for(np.sqrt(power))).output_curve(power)

@@ -99,10 +99,16 @@ class Channel(Immutable):
         """Whether z and -z give the same law, wherever a z of variance ``power`` can fall."""
         z = self._profile(reach_for(np.sqrt(power))).probes
         z = z[z < 9 * np.sqrt(power)]
-        y = self.sample(z, np.random.default_rng(0))
+        y = self._likely_outcomes(z, 1)
         return bool(
             np.allclose(self.log_likelihood(y, z), self.log_likelihood(y, -z), rtol=1e-12, atol=1e-12)
         )
+
+    def _likely_outcomes(self, z: Floats, draws: int) -> Floats:
+        """Rows that broadcast against ``z``: every outcome if they are listed, and otherwise draws."""
+        if self.outcomes is not None:
+            return np.array(self.outcomes, dtype=float)[:, None]
+        return self.sample(np.tile(z, (draws, 1)), np.random.default_rng(0))
 
     def summary(self, overlap: ArrayLike, error: ArrayLike) -> ChannelSummary:
         """The channel's side of the theory when z has a known part and an unknown part of these variances."""
@@ -141,9 +147,8 @@ class Channel(Immutable):
     def geometry(self, power: float) -> Geometry:
         """Where the channel changes fast, when z has variance ``power``."""
         profile = self._profile(reach_for(np.sqrt(power)))
-        y = self.sample(np.repeat(profile.breaks, 8) + 1e-9 * profile.reach, np.random.default_rng(0))[
-            :, None
-        ]
+        y = self._likely_outcomes(profile.breaks + 1e-9 * profile.reach, 2000)
+        self._check_fixed_jumps(profile, np.sqrt(power))
         jumps = has_jump(lambda z: np.exp(self.log_likelihood(y, z)), profile.breaks, profile.reach)
         return Geometry(
             *profile.landmarks,
@@ -151,6 +156,27 @@ class Channel(Immutable):
             mirrored=self.is_even(power),
             extent=profile.extent(np.sqrt(power)),
         )
+
+    def _check_fixed_jumps(self, profile: Profile, deviation: float) -> None:
+        """Quadrature cannot follow a jump that moves with y, such as the edge of uniform noise."""
+        if self.outcomes is not None:
+            return
+        y = self._likely_outcomes(deviation * np.array([-0.7, 0.4]), 1).T
+        z = deviation * np.linspace(-8, 8, 1601)
+        density = np.exp(self.log_likelihood(y, z))
+        row, cell = np.nonzero(np.abs(np.diff(density)) > 0.02 * density.max(axis=1, keepdims=True))
+        lower, upper, y = z[cell], z[cell + 1], y[row, 0]
+        height = np.abs(density[row, cell + 1] - density[row, cell])
+        for _ in range(36):
+            points = np.array([lower, (lower + upper) / 2, upper])
+            left, right = np.abs(np.diff(np.exp(self.log_likelihood(y, points)), axis=0))
+            lower, upper = np.where(left > right, points[:2], points[1:])
+        known = np.abs(lower[:, None] - profile.breaks).min(axis=1, initial=np.inf) < 1e-6 * profile.reach
+        if (moving := (np.maximum(left, right) > 0.1 * height) & ~known).any():
+            raise AccuracyError(
+                f"the likelihood of {self!r} jumps at z = {lower[moving][0]:.6g} for y = {y[moving][0]:.6g}: "
+                "list that z in kinks or, if it moves with y as for uniform noise, smooth the edge"
+            )
 
     def evidence(self, y: ArrayLike, mean: ArrayLike, variance: ArrayLike) -> Evidence:
         """The density of ``y`` when z is normal with this mean and variance; broadcasts."""

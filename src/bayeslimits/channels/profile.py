@@ -22,10 +22,21 @@ def reach_for(deviation: float) -> float:
 
 
 def are_even(branches: list[tuple[float, Profile]]) -> bool:
-    """Whether a function that is drawn from these, by their weights, has the same moments at z and -z."""
+    """Whether a function that is drawn from these, by their weights, has the same law at z and -z."""
     z = np.concatenate([profile.probes for _, profile in branches])
+    return _have_one_law(branches, z, -z)
+
+
+def are_blind(branches: list[tuple[float, Profile]]) -> bool:
+    """Whether it has the same law at every z, as a sign that is flipped half of the time does."""
+    z = np.concatenate([side * profile.probes for _, profile in branches for side in (-1, 1)])
+    return _have_one_law(branches, z[z != 0], np.full(np.count_nonzero(z), z[-1]))
+
+
+def _have_one_law(branches: list[tuple[float, Profile]], first: Floats, second: Floats) -> bool:
+    """Judged by the first moments of the outcome, for each pair of points."""
     weights = np.array([weight for weight, _ in branches])
-    values = np.array([profile.function(np.array([z, -z])) for _, profile in branches])
+    values = np.array([profile.function(np.array([first, second])) for _, profile in branches])
     size = np.abs(values).max(axis=(0, 1))
     values = values / (size + 1e-3 * np.median(size) + 1e-300)
     return all(

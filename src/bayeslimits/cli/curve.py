@@ -15,6 +15,7 @@ from bayeslimits.cli.model_options import ModelOptions
 from bayeslimits.cli.option_text import flag, named_as_options, parse_range
 from bayeslimits.cli.output import check_plot_path, print_json, save_plot
 from bayeslimits.numerics import Floats
+from bayeslimits.results import AccuracyError
 from bayeslimits.saving import atomic_path
 from bayeslimits.studies.plan_curve import Curve, default_range, solve_curve, units_of
 from bayeslimits.validation import numbers
@@ -143,5 +144,8 @@ def _write_csv(result: Curve, file: TextIO) -> None:
 
 
 def _document(result: Curve, model: Any) -> dict[str, Any]:
-    thresholds = getattr(result.limits, "thresholds", None) or model.thresholds()
-    return {"model": repr(model), **result.columns(), "thresholds": vars(thresholds), **result.standing}
+    try:
+        thresholds: dict[str, Any] = {"thresholds": vars(result.limits.thresholds)}
+    except AccuracyError as error:  # Spins can tie at temperatures that the curve never reaches.
+        thresholds = {"thresholds": None, "thresholds_error": str(error)}
+    return {"model": repr(model), **result.columns(), **thresholds, **result.standing}

@@ -46,15 +46,24 @@ class FromScipy(Prior):
     def _is_old_style(self) -> bool:
         return hasattr(self.distribution, "rvs")
 
+    @property
+    def _middle(self) -> float:
+        return float(self.distribution.median())
+
+    @cached_property
+    def _is_discrete(self) -> bool:
+        if self._is_old_style:
+            return hasattr(self.distribution, "pmf")
+        # New-style continuous distributions have a pmf too, which is zero.
+        return bool(hasattr(self.distribution, "pmf") and self.distribution.pmf(self._middle) > 0)
+
     @cached_property
     def law(self) -> Law:
-        draws = self.sample(4001, 0)
-        # New-style continuous distributions have a pmf too, which is zero.
-        if not (hasattr(self.distribution, "pmf") and np.any(self.distribution.pmf(draws[:10]) > 0)):
-            return DensityLaw(self.log_density, self.support, draws)
+        if not self._is_discrete:
+            return DensityLaw(self.log_density, self.support, self.sample(4001, 0))
         listed = getattr(getattr(self.distribution, "dist", self.distribution), "xk", None)
         if listed is None:
-            values = np.sort(draws)[2000] + np.arange(-MAX_COMPONENTS, MAX_COMPONENTS + 1)
+            values = self._middle + np.arange(-MAX_COMPONENTS, MAX_COMPONENTS + 1)
         else:
             values = listed + (self.support[0] - listed[0])
         masses = self.distribution.pmf(values)
@@ -72,6 +81,10 @@ class FromScipy(Prior):
 
     def sample(self, size: int | tuple[int, ...], rng: Any = None) -> Floats:
         rng = np.random.default_rng(rng)
+        if self._is_discrete:
+            # SciPy's own draws are truncated to whole numbers, whatever the shift.
+            values, masses = self.law.atoms
+            return rng.choice(values, size, p=masses)
         if self._is_old_style:
             return np.asarray(self.distribution.rvs(size=size, random_state=rng), dtype=float)
         return np.asarray(self.distribution.sample(size, rng=rng), dtype=float)

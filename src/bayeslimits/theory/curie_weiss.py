@@ -66,7 +66,7 @@ class CurieWeiss(Immutable):
         given = self._checked(beta)
         values = np.empty((4, given.size))
         for start in range(0, given.size, 4096):
-            ranked = self._equation.ranked(given.ravel()[start : start + 4096])
+            ranked = self._equation.decided(given.ravel()[start : start + 4096])
             both = np.column_stack([[ranked.free_energy, ranked.states.magnetization], [np.nan, np.nan]])
             values[:, start : start + 4096] = *both[:, ranked.optimal], *both[:, ranked.metastable]
         return SpinLimits(
@@ -84,7 +84,7 @@ class CurieWeiss(Immutable):
     def fixed_points(self, *, beta: float) -> FixedPoints:
         """Every self-consistent magnetization at one temperature, mirror images included."""
         beta = number("beta", self._checked(beta))
-        (_, magnetization, stable), free_energy, optimal, _, algorithmic = self._equation.ranked(
+        (_, magnetization, stable), free_energy, optimal, _, algorithmic = self._equation.decided(
             np.array([beta])
         )
         mirrored = len(magnetization) - 1 if self.field_law.is_symmetric else 0

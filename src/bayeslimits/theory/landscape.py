@@ -17,7 +17,7 @@ from bayeslimits.theory.curve import FixedPointCurve
 Costs = Callable[[Floats, Floats], tuple[Floats, Floats]]
 
 # A control this close to a threshold is at it, and there the higher error still holds.
-_AT_THRESHOLD = 2e-13
+_AT_THRESHOLD = 1e-12
 
 
 class Change(NamedTuple):

@@ -9,12 +9,15 @@ import numpy as np
 
 from bayeslimits.numerics import Floats, Indices
 from bayeslimits.priors import Prior
+from bayeslimits.results import AccuracyError
 from bayeslimits.theory.curve import FixedPointCurve
 
 _BATCH = 64
 _THERMAL_EDGES = np.array([-18.0, -5, -1.5, 0, 1.5, 5, 18])
 # The magnetization lies strictly inside ±_SPAN, so no fixed point falls on the end of a stretch.
 _SPAN = 1.03125
+# Free energies this close, relatively, cannot be ordered.
+_TIE = 1e-14
 
 
 class States(NamedTuple):
@@ -40,6 +43,8 @@ class MeanField:
 
     def __init__(self, coupling: float, field: Prior) -> None:
         self.coupling, self._field = coupling, field
+        #: Whether a tiny mean is all that tells m from -m.
+        self._is_nudged = 0 < abs(field.mean) < 1e-8 * coupling
 
     def _expect(self, function: Callable[[Floats, Floats], Floats], beta: Floats, shift: Floats) -> Floats:
         """E function(βh, shift), for flat arrays."""
@@ -108,12 +113,31 @@ class MeanField:
 
     def _preference(self, beta: Floats, states: States) -> Floats:
         """Breaks ties that are too fine for the free energy's digits."""
-        if self._field.mean or self._field.is_symmetric:
+        if self._is_nudged:
             return 4e-16 * np.sign(states.magnetization * self._field.mean)
-        # Both saturated states then have one energy, and the one whose spins flip more easily wins.
-        flips = self.susceptibility(np.minimum(beta, 100 / self.coupling), states.magnetization)
-        order = np.lexsort((states.stable * flips, states.temperature))
-        return 1e-14 * (order.argsort() - states.temperature.searchsorted(states.temperature))
+        # Of cold states with one energy, that whose spins flip more easily wins.
+        order = np.lexsort((states.stable * self._flips(beta, states.magnetization), states.temperature))
+        return _TIE * (order.argsort() - states.temperature.searchsorted(states.temperature))
+
+    def _flips(self, beta: Floats, magnetization: Floats) -> Floats:
+        return self.susceptibility(np.minimum(beta, 100 / self.coupling), magnetization)
+
+    def decided(self, beta: Floats) -> Ranked:
+        """:meth:`ranked`, unless rounding hides which magnetization is the equilibrium."""
+        ranked = (_, magnetization, _), free_energy, best, second, _ = self.ranked(beta)
+        nearby = magnetization[best] - np.copysign(0.05, magnetization[best])
+        hidden = np.abs(self.response(beta, beta * self.coupling * nearby) - nearby) < _TIE
+        gap = np.abs(free_energy[second] / free_energy[best] - 1)
+        tied = np.flatnonzero((second >= 0) & (gap < _TIE))
+        if len(tied) and not self._is_nudged:
+            own, other = (self._flips(beta[tied], magnetization[index[tied]]) for index in (best, second))
+            hidden[tied] |= np.isclose(own, other, rtol=1e-9, atol=0)
+        if hidden.any():
+            raise AccuracyError(
+                f"at beta = {beta[hidden][0]:g}, several magnetizations have the same free energy to within "
+                "rounding: change the field or the coupling slightly, or lower beta"
+            )
+        return ranked
 
     def _batch(self, beta: Floats, first: int) -> States:
         """The curve is explicit in an added uniform field, not in β, so each β gets a unit stretch of it."""

@@ -34,7 +34,7 @@ class Thresholds(Result):
     spinodal. Exactly at a jump, the errors are those just before it.
     """
 
-    #: The best possible error makes its last jump, or its continuous transition.
+    #: The best possible error makes its last jump or, if it never jumps, its last continuous transition.
     information: float | None
     #: From here on, message passing is optimal.
     algorithmic: float | None
@@ -67,13 +67,14 @@ class Thresholds(Result):
 
         branches = landscape.curve.branches
         optimal, found = landscape.optimal_path[1:], landscape.algorithmic_path[1:]
-        behind = [branch.highest for branch in branches[:-1] if branch.stable]
-        loops = any(not branch.stable for branch in branches) and optimal and optimal[-1].jumps
+        # A continuous transition counts only where nothing jumps.
+        last = max(optimal, key=lambda change: (change.jumps, change.control), default=None)
+        behind = [branch.highest for branch in branches[: last.branch if last else 0] if branch.stable]
         uninformative = branches[0].points is None and branches[0].start < 0 and branches[0].highest < np.inf
         return cls(
-            information=value(optimal[-1].control) if optimal else None,
-            algorithmic=value(max(behind)) if optimal else None,
-            spinodal=value(branches[-1].lowest) if loops else None,
+            information=value(last.control) if last else None,
+            algorithmic=value(max(behind)) if last else None,
+            spinodal=value(branches[last.branch].lowest) if last and last.jumps else None,
             weak=value(branches[0].highest) if uninformative else None,
             transitions=tuple(value(change.control) for change in optimal if change.jumps),
             amp_transitions=tuple(value(change.control) for change in found if change.jumps),
