@@ -145,7 +145,8 @@ def _write_csv(result: Curve, file: TextIO) -> None:
 
 def _document(result: Curve, model: Any) -> dict[str, Any]:
     try:
-        thresholds: dict[str, Any] = {"thresholds": vars(result.limits.thresholds)}
+        found = getattr(result.limits, "thresholds", None) or model.thresholds()
+        thresholds: dict[str, Any] = {"thresholds": vars(found)}
     except AccuracyError as error:  # Spins can tie at temperatures that the curve never reaches.
         thresholds = {"thresholds": None, "thresholds_error": str(error)}
     return {"model": repr(model), **result.columns(), **thresholds, **result.standing}
