@@ -12,8 +12,9 @@ from numpy.typing import ArrayLike
 
 from bayeslimits.channels.additive import AdditiveChannel, Segment, log_noise
 from bayeslimits.channels.base import Channel, Evidence
-from bayeslimits.channels.curved import CurvedChannel, NoiselessCurvedChannel
+from bayeslimits.channels.curved import CurvedChannel
 from bayeslimits.channels.lines import LineChannel
+from bayeslimits.channels.noiseless import NoiselessCurvedChannel
 from bayeslimits.channels.output_curve import Geometry, OutputCurve
 from bayeslimits.channels.profile import Profile, are_blind, are_even, reach_for
 from bayeslimits.channels.random_activation import OutcomeLaw, TabulatedLevels

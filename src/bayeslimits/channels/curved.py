@@ -3,22 +3,18 @@
 from __future__ import annotations
 
 from functools import cached_property
-from itertools import pairwise
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bayeslimits.channels.additive import AdditiveChannel, Segment
-from bayeslimits.channels.base import NORMAL_EDGES, Channel, Evidence
-from bayeslimits.channels.lines import LineChannel
+from bayeslimits.channels.base import NORMAL_EDGES, Evidence
 from bayeslimits.channels.outcome_grid import OutcomeGrid
 from bayeslimits.channels.output_curve import Geometry
-from bayeslimits.channels.profile import Profile, are_even
+from bayeslimits.channels.profile import Profile
+from bayeslimits.channels.profiled import ProfiledChannel
 from bayeslimits.numerics import Floats, Indices
-from bayeslimits.numerics.breaks import has_jump
 from bayeslimits.numerics.gaussian import log_normal
 from bayeslimits.numerics.quadrature import integrate, integrate_panels, merged
-from bayeslimits.numerics.roots import find_roots
 from bayeslimits.results import AccuracyError
 
 # In standard deviations. The range of y ends a little inside the noise's window, so that window's edge,
@@ -26,96 +22,9 @@ from bayeslimits.results import AccuracyError
 _WINDOW, _OUTCOME_RANGE = 6.7, 6.4
 # Ranges of the outcome, in noise deviations, between which an even grid of outcomes is the best route.
 _SPANS = (1e-4, 600.0)
-# Past these, the integrals would take minutes and gigabytes.
-MAX_SPAN, MAX_TURNS = 1e7, 48
 
 
-class _Profiled(AdditiveChannel):
-    """A user's channel, together with the shape of each function of z that it can apply."""
-
-    tolerance = 2e-9
-
-    def __init__(self, source: AdditiveChannel, profiles: list[tuple[float, Profile]]) -> None:
-        self._source, self._profiles, self.noise_var = source, profiles, source.noise_var
-
-    def __repr__(self) -> str:
-        return repr(self._source)
-
-    def response(self, z: Floats) -> tuple[Floats, Floats]:
-        if len(self._profiles) > 1:
-            return self._source.response(z)
-        return self._profiles[0][1].function(z), np.broadcast_to(self.noise_var, z.shape)
-
-    def geometry(self, power: float) -> Geometry:
-        profiles = [profile for _, profile in self._profiles]
-        z = np.sqrt(power) * np.linspace(-4, 4, 256)
-        values = np.array([profile.function(z) for profile in profiles])
-        slope = np.sqrt(
-            np.square(np.gradient(values, z, axis=1)).mean(axis=0) @ np.exp(-(z**2) / 2 / power) / 80
-        )
-        resolution = np.sqrt(self.noise_var) / slope if self.noise_var and slope else np.inf
-        finest = 1e-7 * np.sqrt(power) * any(profile.has_cusp for profile in profiles) * bool(self.noise_var)
-        landmarks, widths = np.hstack([profile.landmarks for profile in profiles])
-        # Near a turning point, or where two branches cross, two values of z give the same outcome.
-        swaps = np.abs(np.diff(values.argsort(axis=0), axis=1)).max(axis=0) > 0
-        alike = np.concatenate([*(profile.turning_points for profile in profiles), self._crossings(z, swaps)])
-        extent = max(profile.extent(np.sqrt(power)) for profile in profiles)
-        alike = alike[np.abs(alike) <= extent * np.sqrt(power)]
-        if self.noise_var:
-            self._check_size(len(alike) // len(profiles), np.ptp(values) / np.sqrt(self.noise_var), power)
-        return Geometry(
-            np.append(landmarks, alike),
-            np.append(widths, 0 * alike),
-            finest or resolution,
-            jumps=any(has_jump(p.function, p.breaks, p.reach) for p in profiles) and self._law_jumps(),
-            exact=not self.noise_var,
-            mirrored=self._is_odd() or self.is_even(power),
-            extent=extent,
-            finest=finest,
-        )
-
-    def _check_size(self, turns: int, span: float, power: float) -> None:
-        where = f"{self!r}, for a signal of second moment {power:g},"
-        if turns > MAX_TURNS:
-            raise ValueError(f"{where} turns {turns} times where z can fall; the limit is {MAX_TURNS}")
-        if span > MAX_SPAN:
-            least = self.noise_var * (span / MAX_SPAN) ** 2
-            raise ValueError(f"{where} needs a noise_var of at least {least:.1g} for its range of outcomes")
-
-    def is_even(self, power: float) -> bool:
-        return are_even(self._profiles)
-
-    def _is_odd(self) -> bool:
-        """Whether there is one function, which is odd but for a constant."""
-        profile = self._profiles[0][1]
-        sides = profile.function(np.array([profile.probes, -profile.probes]))
-        sums, size = sides.sum(axis=0), np.abs(sides).max(axis=0)
-        slack = 1e-13 * (size + np.median(size))
-        return len(self._profiles) == 1 and bool(np.all(np.abs(sums - np.median(sums)) <= slack))
-
-    def _crossings(self, z: Floats, swaps: Floats) -> Floats:
-        def order(points: Floats) -> Indices:
-            return np.array([profile.function(points) for _, profile in self._profiles]).argsort(axis=0)
-
-        before = order(z[:-1][swaps])
-        return find_roots(
-            lambda x, index: (order(x) != before[:, index]).any(axis=0) - 0.5,
-            z[:-1][swaps],
-            z[1:][swaps],
-            tolerance=1e-9,
-        )
-
-    def _law_jumps(self) -> bool:
-        """Whether the jumps of single branches survive in their mixture."""
-        breaks, reach = np.concatenate([p.breaks for _, p in self._profiles]), self._profiles[0][1].reach
-
-        def moments(z: Floats) -> list[Floats]:
-            return [np.sum([w * p.function(z) ** k for w, p in self._profiles], axis=0) for k in (1, 2, 3)]
-
-        return len(self._profiles) == 1 or has_jump(moments, breaks, reach)
-
-
-class CurvedChannel(_Profiled):
+class CurvedChannel(ProfiledChannel):
     """Given y, only the z whose image is within a few noise deviations of y count: one window a stretch."""
 
     @cached_property
@@ -272,49 +181,3 @@ class CurvedChannel(_Profiled):
         steps = noise * 8.0 ** np.arange(1, np.log(span / noise + 1) / np.log(8))
         poles = np.where(near, profile.function(places), np.nan)[:, near.any(axis=0), None]
         return (poles + np.append(steps, -steps)).reshape(len(mean), -1)
-
-
-class NoiselessCurvedChannel(_Profiled):
-    """Without noise, relabelling the outcome changes nothing, so a monotone stretch is as good as a line."""
-
-    def __init__(self, source: AdditiveChannel, profiles: list[tuple[float, Profile]]) -> None:
-        super().__init__(source, profiles)
-        profile = profiles[0][1]
-        even = are_even(profiles)
-        corners = np.union1d(profile.corners[profile.corners > 0], [0.0]) if even else profile.corners.copy()
-        inward = 1e-9 * np.diff(corners)
-        ends = profile.function(np.column_stack([corners[:-1] + inward, corners[1:] - inward]))
-        self._direction = np.sign(ends[-1, 1] - ends[0, 0])
-        steps = self._direction * np.diff(ends.ravel())
-        if len(profiles) > 1 or not self._direction or np.any(steps < -1e-12 * np.abs(ends).max()):
-            raise ValueError(
-                "noise_var must be positive for this activation; zero needs one that is piecewise linear, "
-                "monotone, or even and monotone on each side"
-            )
-        self._bounds = corners[[0, -1]]
-        flat = ends[:, 0] == ends[:, 1]
-        # A flat stretch is labelled by its middle, which no other z gives.
-        self._flat_outcomes = dict(zip(ends[flat, 0], (corners[1:] + corners[:-1])[flat] / 2, strict=True))
-        corners[[0, -1]] = (0.0 if even else -np.inf), np.inf
-        segments = [
-            Segment(lower, upper, *((0.0, self._flat_outcomes[start]) if is_flat else (1.0, 0.0)))
-            for (lower, upper), is_flat, start in zip(pairwise(corners), flat, ends[:, 0], strict=True)
-        ]
-        mirrored = (
-            [Segment(-upper, -lower, -slope, *rest) for lower, upper, slope, *rest in segments]
-            if even
-            else []
-        )
-        self._straightened: Channel = LineChannel.of(mirrored + segments, 0.0)
-
-    def evidence(self, y: ArrayLike, mean: ArrayLike, variance: ArrayLike) -> Evidence:
-        """The log density is that of the relabelled outcome."""
-        y, function = np.asarray(y, dtype=float), self._profiles[0][1].function
-        lower, upper = np.outer(self._bounds, np.ones(y.size))
-        labels = find_roots(lambda z, index: self._direction * (function(z) - y.ravel()[index]), lower, upper)
-        for outcome, label in self._flat_outcomes.items():
-            labels[y.ravel() == outcome] = label
-        return self._straightened.evidence(labels.reshape(y.shape), mean, variance)
-
-    def fisher_information(self, mean: Floats, variance: Floats) -> Floats:
-        return self._straightened.fisher_information(mean, variance)
