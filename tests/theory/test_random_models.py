@@ -133,6 +133,9 @@ def check_glm(rng):
     has_density = not (isinstance(model.channel, channels.lines.LineChannel) and model.channel.noise_var == 0)
     usable = (limits.mmse > 1e-9 * power) & (limits.mmse < power * (1 - 1e-6)) & has_density
     usable &= limits.effective_snr * power < (1e3 if isinstance(model.channel, channels.Poisson) else 1e10)
+    if isinstance(model.channel, channels.Poisson):
+        # The independent grid for counts grows as the error shrinks, to gigabytes below this.
+        usable &= limits.mmse > 1e-4 * power
     for index in rng.permutation(np.flatnonzero(usable))[:2]:
         snr, error, delta = limits.effective_snr[index], limits.mmse[index], alpha[index] / rho
         own_error, information = independent.scalar_channel(prior, rho, snr)
