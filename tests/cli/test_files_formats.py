@@ -310,3 +310,34 @@ def test_names_may_be_in_another_case_if_only_one_column_fits(load):
     write_pair("barcode", "Barcode")
     with pytest.raises(ValueError, match=r"--id: .* has no column"):
         load("X.csv", "y.csv", ids=["barcode"])
+
+
+@pytest.mark.parametrize("name", ["Unnamed: 0", "index", "record_id", "No"])
+def test_a_row_counter_is_no_feature(load, name):
+    frame = pd.concat([FRAME, FRAME], ignore_index=True)
+    frame.insert(1, name, frame.index + 1)
+    frame.to_csv("data.csv", index=False)
+    data = load("data.csv")
+    assert data.names == NAMES
+    assert any(repr(name) in note for note in data.notes)
+
+
+def test_a_named_parquet_index_is_no_feature(load):
+    pytest.importorskip("pyarrow")
+    FRAME.set_axis(pd.Index(np.arange(9) ** 2, name="tube")).to_parquet("data.parquet")
+    assert_is_the_table(load("data.parquet"))
+
+
+@pytest.mark.parametrize("labelled", [False, True])
+def test_a_summary_row_is_refused_anywhere(load, labelled):
+    summary = FRAME.agg(["mean" if labelled else "sum"])
+    pd.concat([FRAME[:2], summary, FRAME[2:]]).to_csv("data.csv", index=labelled)
+    with pytest.raises(ValueError, match="line 4 sums up"):
+        load("data.csv")
+
+
+def test_a_feature_with_the_name_of_the_outcome_is_not_dropped_unnoticed(load):
+    write_pair()
+    FRAME.assign(id=IDS, y=-Y).to_csv("X.csv", index=False)
+    with pytest.raises(ValueError, match="both have a column 'y', and they differ"):
+        load("X.csv", "y.csv")

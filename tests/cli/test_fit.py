@@ -247,3 +247,9 @@ def test_bad_arguments_get_one_line(folder, monkeypatch, arguments, message):
     monkeypatch.chdir(folder)
     with pytest.raises(SystemExit, match=message):
         run("data.csv", *arguments.split())
+
+
+def test_a_roundabout_path_cannot_replace_the_input(tmp_path):
+    (data := tmp_path / "data.csv").write_text("mine")
+    with pytest.raises(SystemExit, match="would overwrite an input"):
+        main(["fit", str(data), "--target", "y", "--out", str(tmp_path / "none/../data.csv")])

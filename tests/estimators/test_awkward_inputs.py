@@ -264,3 +264,39 @@ def test_too_few_iterations(engine):
 def test_bad_options_are_named(options, message):
     with pytest.raises(ValueError, match=message):
         regress(*base_data(), **options)
+
+
+def test_intervals_cover_a_few_effects_of_similar_size():
+    effects, covered = np.linspace(0.9, 1.1, 8), []
+    for seed in range(40):
+        rng = np.random.default_rng(seed)
+        X = rng.standard_normal((200, 400))
+        fit = SparseBayesRegressor(random_state=0).fit(X, X[:, :8] @ effects + rng.standard_normal(200))
+        lower, upper = fit.coef_interval()[:8].T
+        covered += [*((lower < effects) & (effects < upper))]
+    assert 0.9 < np.mean(covered) < 0.995
+
+
+def test_powers_of_a_raw_year_are_refused_and_those_of_a_centred_one_adjusted_for():
+    rng = np.random.default_rng(0)
+    X, year = rng.standard_normal((200, 50)), rng.integers(2000, 2021, 200)
+    trend = (year - 2010) ** 3 / 400
+    X[:, 4], y = trend + 0.3 * X[:, 4], 5 * trend + rng.standard_normal(200)
+    model = SparseBayesRegressor(covariates=[0, 1, 2, 3], random_state=0)
+    X[:, :3] = year[:, None] ** np.arange(1, 4)
+    with pytest.raises(ValueError, match="centre a variable"):
+        model.fit(X, y)
+    X[:, :3] = (year[:, None] - 2010) ** np.arange(1, 4)
+    X[:, 3] = X[:, 0] + X[:, 1]  # Exact collinearity does no harm.
+    assert model.fit(X, y).inclusion_probability_[4] < 0.1
+
+
+def test_a_sparse_column_of_timestamps():
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((100, 30))
+    y = X[:, :3].sum(axis=1) + rng.standard_normal(100)
+    plain = SparseBayesRegressor(random_state=0).fit(X, y).predict(X, return_std=True)
+    X[:, 0] += 1.7e9
+    stored = sparse.csr_array(X)
+    shifted = SparseBayesRegressor(random_state=0).fit(stored, y).predict(stored, return_std=True)
+    np.testing.assert_allclose(shifted, plain, atol=0.05)

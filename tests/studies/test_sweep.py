@@ -276,3 +276,11 @@ def test_progress_is_shown_on_request(capsys):
 def test_bad_input_is_refused_before_any_work(grid, options, message):
     with pytest.raises(ValueError, match=message):
         sweep(lambda x: pytest.fail("the function ran"), grid, **options)
+
+
+def test_names_that_netcdf_cannot_hold_cost_no_work(tmp_path):
+    with pytest.raises(ValueError, match="ASCII"):
+        sweep(lambda **point: 1, {"ρ": [1]}, n_jobs=1, out=tmp_path / "out.nc")
+    with pytest.warns(UserWarning, match="NOT saved"):
+        results = sweep(lambda x: {"Δ": 2 * x}, {"x": [1, 2]}, n_jobs=1, out=tmp_path / "out.nc")
+    assert results["Δ"].values.tolist() == [2, 4]

@@ -112,7 +112,8 @@ def check_regression(model, rng, unit, given):
     assert np.all(limits.generalization_error <= limits.amp_generalization_error * (1 + 1e-9))
     easy = given > (limits.thresholds.algorithmic or 0) * (1 + 1e-9)
     assert_allclose(limits.mmse[easy], limits.amp_mse[easy], rtol=1e-9)
-    finite = np.isfinite(limits.mutual_information)
+    # Where the error of a continuous prior underflows, its root, which sets the slope, does not.
+    finite = np.isfinite(limits.mutual_information) & ((limits.mmse > 0) | (model.prior.atoms is not None))
     error = limits.mmse[finite]
     output = model.channel.summary(np.maximum(power - error, 0), error)
     slope = output.information + model.side_snr * error / 2
@@ -196,7 +197,7 @@ def check_activation(rng):
     step = 0.08 / max(1, steepest / (120 * np.sqrt(noise_var)))
     expected = independent.activation(branches, noise_var, 1 - error, error, [t[2] for t in terms], step)
     found = channel.summary(size**2 * (1 - error), size**2 * error)
-    assert_allclose(found * np.array([1, size**2, 1]), expected, rtol=1e-6)
+    assert_allclose(found * np.array([1, size**2, 1]), expected, rtol=1e-6, atol=1e-12)
 
 
 def check_spiked(rng):

@@ -30,14 +30,14 @@ def check_destinations(out: Path | None, report: Path | None, inputs: Sequence[P
     ):
         if path is None:
             continue
-        if path.exists() and any(given and given.exists() and path.samefile(given) for given in inputs):
+        real = path.resolve()
+        if real.exists() and any(given and given.exists() and real.samefile(given) for given in inputs):
             raise ValueError(f"{option} {path} would overwrite an input file")
         if path.suffix.lower() not in endings:
             raise ValueError(f"{option} must end in {' or '.join(endings)}, got {path}")
         if path.suffix.lower() == ".xlsx" and importlib.util.find_spec("openpyxl") is None:
             raise ValueError(f"{option} {path} needs the package openpyxl: install the extra [excel]")
-        folder = path.resolve().parent
-        if path.is_dir() or not folder.is_dir() or not os.access(folder, os.W_OK):
+        if real.is_dir() or not real.parent.is_dir() or not os.access(real.parent, os.W_OK):
             raise ValueError(
                 f"{option} {path} must name a file in a folder that exists and can be written to"
             )

@@ -16,6 +16,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from bayeslimits import validation
 from bayeslimits.estimators.design import chunks, standardize
+from bayeslimits.estimators.directions import check_covariates
 from bayeslimits.estimators.engines import ENGINES, run_engine
 from bayeslimits.estimators.kernels import Floats, Indices
 from bayeslimits.estimators.posterior import Hyperparameters
@@ -132,6 +133,7 @@ class SparseBayes(BaseEstimator):
         forced = self.covariates_[design.peaks[self.covariates_] > 0]
         if forced.size > max(design.samples - 2, 0):
             raise ValueError(f"covariates names {forced.size} columns, too many for {design.samples} samples")
+        check_covariates(X[:, forced])
         problem = Problem(design, outcome, np.ones(design.samples), forced, is_binary)
         rng = np.random.default_rng(self.random_state)
         posterior, self.engine_, self.engine_reason_ = run_engine(
@@ -162,14 +164,17 @@ class SparseBayes(BaseEstimator):
         """``function(rows, offsets)`` over pieces of ``X``, where ``rows - offsets`` is standardised."""
         is_sparse = sparse.issparse(X)
         X = sparse.csr_array(X) if is_sparse else X
-        offsets = is_sparse * self._centres / self._scales
+        # Sparse columns are centred within products, except where that would cancel too many digits.
+        is_deferred = is_sparse & (np.abs(self._centres) < 1e4 * self._scales)
+        offsets, shift = is_deferred * self._centres / self._scales, ~is_deferred * self._centres
         results = []
         for part in chunks(X.shape[0], 2000 if is_sparse else max(X.shape[1], 2000), 2**21):
-            rows = (
-                (X[part] * (1 / self._scales)).tocsr()
-                if is_sparse
-                else (X[part] - self._centres) / self._scales
-            )
+            rows = X[part]
+            if is_sparse:
+                shifts = sparse.csr_array(np.ones((rows.shape[0], 1))) @ sparse.csr_array(shift[None])
+                rows = ((rows - shifts) * (1 / self._scales)).tocsr()
+            else:
+                rows = (rows - shift) / self._scales
             results.append(function(rows, offsets))
         return np.concatenate(results)
 

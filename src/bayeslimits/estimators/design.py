@@ -199,9 +199,11 @@ def _standardize_sparse(matrix: Any) -> Design:
     squares = np.bincount(owners, ((stored.data - centres[owners]) / ranges[owners]) ** 2, features)
     squares = squares + (samples - counts) * (np.where(varies, centres, 0) / ranges) ** 2
     scales = np.where(varies, ranges * np.sqrt(squares / samples), 1.0)
+    # A column without zeros may lie far from 0, where single precision would lose it.
+    removed = centres * (counts == samples)
     # A last, unused entry keeps `rows` non-empty, which is what marks the columns as sparse.
-    values = np.append(stored.data * (varies / scales)[owners], 0).astype(np.float32)
+    values = np.append((stored.data - removed[owners]) * (varies / scales)[owners], 0).astype(np.float32)
     rows = np.append(stored.indices, 0).astype(np.uint32)
     columns = Columns(values, stored.indptr.astype(np.intp), rows, np.ones(features))
     peaks = varies * np.maximum(highs - centres, centres - lows) / scales
-    return Design(columns, samples, centres, scales, varies * centres / scales, peaks)
+    return Design(columns, samples, centres, scales, varies * (centres - removed) / scales, peaks)

@@ -8,8 +8,10 @@ I − U diag(d/(1 + d)) Uᵀ, so the design itself is never projected or rotated
 from __future__ import annotations
 
 import dataclasses
+from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from bayeslimits.estimators import hyperpriors
 from bayeslimits.estimators.design import Design, chunks
@@ -47,6 +49,23 @@ class Directions:
     def removed_at(self, node: int) -> Floats:
         """The shares removed at a node, cut short where all the later ones are 0."""
         return self.removed[node] if node else self.removed[0, : self.fixed_count]
+
+
+def check_covariates(columns: Any) -> None:
+    """Refuse covariates that differ only beyond single precision, where they could not be adjusted for."""
+    if columns.shape[1] < 2:
+        return
+    rounding = np.finfo(np.float32 if columns.dtype == np.float32 else float).eps
+    values = np.asarray(columns.toarray() if sparse.issparse(columns) else columns, dtype=float)
+    values = values / np.abs(values).max(axis=0)
+    deviations = values.std(axis=0)
+    singular = np.linalg.svd((values - values.mean(axis=0)) / deviations, compute_uv=False)
+    exact = max(10 * rounding / deviations.min(), 1e-13)
+    if np.any((singular > exact * singular[0]) & (singular < 10 * _RANK_TOLERANCE * singular[0])):
+        raise ValueError(
+            "covariates are nearly, but not exactly, collinear: centre a variable before taking its powers "
+            "or products, or leave out a redundant one"
+        )
 
 
 def find_directions(problem: Problem, budget: tuple[float, float]) -> Directions:

@@ -63,7 +63,7 @@ def fit_gamp(
     )
     posterior = IndependentPosterior(
         mean=state.mean / math.sqrt(unit),
-        variance=state.variance / unit,
+        variance=(state.variance + slab.doubt()) / unit,
         inclusion=slab.inclusion,
         intercept=likelihood.intercept / math.sqrt(unit),
         credible_sets=certain_features(slab.inclusion, problem.free),

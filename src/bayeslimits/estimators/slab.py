@@ -21,6 +21,7 @@ _ADOPTION_GAIN, _RETENTION_GAIN = 10.0, 4.0
 # A mixture component nearer to 0 than this mean squared score would only mimic the spike.
 _LEAST_COMPONENT_POWER = 4.0
 _EM_STEPS = 12
+_WIDTH_DOUBT = 2.0
 
 
 class Moments(NamedTuple):
@@ -67,6 +68,18 @@ class LearnedSlab:
         self.inclusion[self._free], mean[self._free], variance[self._free] = out
         mean[self._forced], variance[self._forced] = field[self._forced] / root, 1
         return Moments(mean / root, variance / precision)
+
+    def doubt(self) -> Floats:
+        """The variance that each coefficient gains because a mixture is fitted to the very scores it shrinks.
+
+        A heuristic: a component's width, and so how far it may shrink, is known to one over its count's root.
+        """
+        doubt = np.zeros(self.inclusion.size)
+        if self._mixture is not None:
+            weights, _, variances = self._mixture.T
+            unsure = np.minimum(_WIDTH_DOUBT / np.sqrt(weights * self._free.size), 1) / (1 + variances)
+            doubt[self._free] = _responsibilities(self.scores, self._mixture)[0] @ unsure / self._precision
+        return doubt
 
     def _learn(self, sharpening: float) -> None:
         points, counts = histogram(self.scores)

@@ -72,7 +72,7 @@ def sweep(
     if whole_number("n_jobs", n_jobs, at_least=-sys.maxsize) == 0:
         raise ValueError("n_jobs must not be 0: give a number of workers, or -1 for every core")
     if out is not None:
-        check_destination(out)
+        check_destination(out, points.values)
     seed = int.from_bytes(generator(rng).bytes(16)) if takes_rng else None
 
     finished: dict[int, Outputs] = {}
@@ -98,7 +98,11 @@ def sweep(
 
     dataset = build_dataset(points, finished, failures)
     if out is not None:
-        save(dataset, out)
+        try:
+            save(dataset, out)
+        except (OSError, ValueError) as error:
+            # Raising here would throw away all the work.
+            warnings.warn(f"The sweep's results are returned, but were NOT saved: {error}", stacklevel=2)
     _warn_of(failures, points)
     return dataset
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -64,16 +64,19 @@ def _stack(arrays: Mapping[int, NDArray[Any]], size: int) -> NDArray[Any]:
     return stacked
 
 
-def check_destination(out: str | os.PathLike[str]) -> None:
+def check_destination(out: str | os.PathLike[str], names: Iterable[str]) -> None:
     """Refuse, before any work is done, a file that :func:`save` could not write."""
     if Path(out).suffix.lower() not in (".csv", ".nc"):
         raise ValueError(f"out must end in .csv or .nc, got {os.fspath(out)!r}")
     if not Path(out).resolve().parent.is_dir():
         raise ValueError(f"out is in a folder that does not exist: {os.fspath(out)!r}")
+    if Path(out).suffix.lower() == ".nc" and (foreign := [name for name in names if not name.isascii()]):
+        raise ValueError(f"out cannot be NetCDF, whose names are ASCII, with {foreign[0]!r}; use .csv")
 
 
 def save(dataset: xr.Dataset, out: str | os.PathLike[str]) -> None:
     """Write CSV with one row for each point, or classic NetCDF, which needs only SciPy."""
+    check_destination(out, map(str, dataset.variables))
     with atomic_path(out) as scratch:
         if scratch.suffix.lower() == ".csv":
             # An output that is empty at every point would otherwise leave the table without rows.

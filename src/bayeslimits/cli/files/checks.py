@@ -10,7 +10,10 @@ from numpy.typing import NDArray
 
 from bayeslimits.cli.files.table import ROW_NAMES, Rows, Table, listing
 
-_SUMMARY_LABELS = frozenset({"total", "totals", "grand total", "sum", "mean", "average"})
+_SUMMARY_LABELS = frozenset(
+    {"total", "totals", "grand total", "sum", "mean", "average", "median", "std", "stdev"}
+)
+_FEWEST_COUNTED_ROWS = 10
 
 
 def check_finite(table: Table, rows: Rows, names: Sequence[str], values: NDArray[Any]) -> None:
@@ -43,13 +46,16 @@ def check_complete(
 
 def check_rows_are_samples(table: Table, ids: Sequence[str]) -> None:
     """Refuse a row of totals, and row names that are really a feature without a name."""
-    last = len(table.positions) - 1
-    labels = [table.aside[name][last] for name in table.aside if name in ids or name == ROW_NAMES]
-    if any(label.casefold().rstrip(":") in _SUMMARY_LABELS for label in labels) or _ends_in_totals(
-        table.features
-    ):
+    columns = [table.aside[name] for name in table.aside if name in ids or name == ROW_NAMES]
+    labelled = [
+        row
+        for cells in columns
+        for row, cell in enumerate(cells)
+        if cell.casefold().rstrip(":") in _SUMMARY_LABELS
+    ]
+    if summaries := labelled or _rows_of_totals(table.features):
         raise ValueError(
-            f"{table.source}, {table.place(last)} sums up the rows above it and is no sample; remove it"
+            f"{table.source}, {table.place(min(summaries))} sums up other rows and is no sample; remove it"
         )
     if ROW_NAMES in table.aside and ROW_NAMES not in ids:
         values, unreadable = table.number_format.parse(table.aside[ROW_NAMES])
@@ -60,9 +66,37 @@ def check_rows_are_samples(table: Table, ids: Sequence[str]) -> None:
             )
 
 
-def _ends_in_totals(features: NDArray[Any]) -> bool:
+def _rows_of_totals(features: NDArray[Any]) -> list[int]:
     if len(features) < 5 or features.shape[1] < 3:
-        return False
-    above, last = features[:-1, :1000], features[-1, :1000]
+        return []
+    part = features[:, :50]
     with np.errstate(all="ignore"):
-        return bool(np.count_nonzero(last) >= 3 and np.allclose(above.sum(axis=0), last, rtol=1e-3, atol=0))
+        halves = part.sum(axis=0, dtype=float) / 2
+        is_total = np.isclose(part, halves, rtol=5e-4, atol=0).all(axis=1)
+    return np.flatnonzero(is_total).tolist() if np.count_nonzero(halves) >= 3 else []
+
+
+def row_counters(table: Table) -> list[str]:
+    """The features that only number the rows, and would predict any outcome that the file is sorted by."""
+    values = table.features
+    if len(values) < _FEWEST_COUNTED_ROWS:
+        return []
+    suspects = np.flatnonzero(values[-1].astype(float) - values[0] == len(values) - 1)
+    return [table.feature_names[i] for i in suspects if np.all(np.diff(values[:, i]) == 1)]
+
+
+def check_outcome_copy(features: Table, rows: Rows, outcomes: Table, outcome_rows: Rows, name: str) -> None:
+    """Refuse a column of numbers that has the outcome's name but other values, as it may be a feature."""
+    if (
+        name not in features.aside
+        or features.plink_conventions
+        or features.is_text(name)
+        or outcomes.is_text(name)
+    ):
+        return
+    own, other = features.numbers(name)[rows], outcomes.numbers(name)[outcome_rows]
+    if (differs := np.abs(own - other) > 1e-3 * np.nanmax(np.abs(other))).any():
+        raise ValueError(
+            f"{features.source} and {outcomes.source} both have a column {name!r}, and they differ at "
+            f"{features.place(rows[differs.argmax()])} of the first: rename or remove one of them"
+        )

@@ -10,7 +10,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bayeslimits.cli.files.checks import check_complete, check_finite, check_rows_are_samples
+from bayeslimits.cli.files.checks import (
+    check_complete,
+    check_finite,
+    check_outcome_copy,
+    check_rows_are_samples,
+    row_counters,
+)
 from bayeslimits.cli.files.formats import read_table
 from bayeslimits.cli.files.joining import Match, keys_of, match_rows, shared_ids
 from bayeslimits.cli.files.roles import Roles, covariate_columns, mark_missing, read_outcome
@@ -52,6 +58,9 @@ def _load(
     outcome = read_outcome(labelled, match.outcome_rows, roles, features.plink_conventions)
     known = ~np.isnan(outcome.values)
     feature_rows, outcome_rows = np.array(match.feature_rows)[known], np.array(match.outcome_rows)[known]
+    if outcomes:
+        check_outcome_copy(features, feature_rows, outcomes, outcome_rows, roles.target)
+    features = _without_counters(features)
     design, names, filled = _design(features, feature_rows, labelled, outcome_rows, roles)
     groups = _groups(features, ids, feature_rows)
 
@@ -65,6 +74,23 @@ def _load(
     covariates = len(names) - len(features.feature_names)
     return Dataset(
         design, names, roles.target, outcome.values[known], outcome.classes, covariates, groups, notes
+    )
+
+
+def _without_counters(table: Table) -> Table:
+    if not (counters := row_counters(table)):
+        return table
+    kept = [i for i, name in enumerate(table.feature_names) if name not in counters]
+    if not kept:
+        raise ValueError(f"{table.source} has no features but {counters[0]!r}, which only counts the rows")
+    note = (
+        f"Not used, since it only counts the rows: {listing(map(repr, counters))}. It can go in --covariates."
+    )
+    return dataclasses.replace(
+        table,
+        feature_names=[table.feature_names[i] for i in kept],
+        features=table.features[:, kept],
+        notes=(*table.notes, note),
     )
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,7 @@ from bayeslimits.cli.files.typed import table_from_columns
 
 
 def read_parquet(path: Path, request: Request) -> Table:
-    """Read a Parquet file; an unnamed pandas index becomes the row names."""
+    """Read a Parquet file; a pandas index is set aside, as the row names if it has no name."""
     with pq.ParquetFile(path) as file:
         require_room(path.name, file.metadata.num_rows * file.metadata.num_columns)
         stored = file.read()
@@ -27,4 +28,8 @@ def read_parquet(path: Path, request: Request) -> Table:
         return column.to_numpy()
 
     names = [ROW_NAMES if name == "__index_level_0__" else name for name in stored.column_names]
+    index = {
+        name for name in (stored.schema.pandas_metadata or {}).get("index_columns", ()) if type(name) is str
+    }
+    request = dataclasses.replace(request, optional=request.optional | index)
     return table_from_columns(path.name, names, column_at, stored.num_rows, request)
