@@ -108,6 +108,12 @@ def test_a_sign_flipped_half_of_the_time_tells_nothing():
     assert_allclose(channel.summary(0.5, 0.5), [0, 0, 1.1])
 
 
+def test_a_random_phase_that_hides_seven_moments_still_tells():
+    phases = priors.Discrete(np.arange(8) * np.pi / 4, np.full(8, 1 / 8))
+    channel = Activation(lambda z, a: np.cos(z / 4 + a), 0.01, randomness=phases)
+    assert channel.fisher_information(np.array([0.8]), np.array([0.01]))[0] > 1e-3
+
+
 def test_a_function_that_changes_later_is_caught():
     first, _ = [Activation(lambda z: np.tanh(gain * z), 0.1) for gain in (1, 2)]  # noqa: B023
     with pytest.raises(ValueError, match="phi has changed"):

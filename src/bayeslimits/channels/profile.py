@@ -34,14 +34,14 @@ def are_blind(branches: list[tuple[float, Profile]]) -> bool:
 
 
 def _have_one_law(branches: list[tuple[float, Profile]], first: Floats, second: Floats) -> bool:
-    """Judged by the first moments of the outcome, for each pair of points."""
+    """For each pair of points. A law on k values is fixed by its first 2k - 1 moments."""
     weights = np.array([weight for weight, _ in branches])
     values = np.array([profile.function(np.array([first, second])) for _, profile in branches])
     size = np.abs(values).max(axis=(0, 1))
     values = values / (size + 1e-3 * np.median(size) + 1e-300)
     return all(
         np.abs(weights @ (values[:, 0] ** order - values[:, 1] ** order)).max() < 1e-12
-        for order in range(1, min(2 * len(branches), 7))
+        for order in range(1, 2 * len(branches))
     )
 
 
