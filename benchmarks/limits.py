@@ -46,6 +46,8 @@ ACTIVATIONS = {
     "softplus": lambda z: np.logaddexp(0, z),
     "GELU": lambda z: z * special.ndtr(z),
     "z²": np.square,
+    "`z * z * z`": lambda z: z * z * z,
+    "exp": np.exp,
 }
 
 
