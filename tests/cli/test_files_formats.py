@@ -341,3 +341,10 @@ def test_a_feature_with_the_name_of_the_outcome_is_not_dropped_unnoticed(load):
     FRAME.assign(id=IDS, y=-Y).to_csv("X.csv", index=False)
     with pytest.raises(ValueError, match="both have a column 'y', and they differ"):
         load("X.csv", "y.csv")
+
+
+def test_totals_are_found_behind_many_empty_columns(load):
+    frame = pd.DataFrame(np.zeros((9, 60))).add_prefix("rare").join(FRAME)
+    pd.concat([frame, frame.agg(["sum"])]).to_csv("data.csv", index=False)
+    with pytest.raises(ValueError, match="line 11 sums up"):
+        load("data.csv")

@@ -7,9 +7,11 @@ import numpy as np
 import pytest
 from matplotlib.figure import Figure
 from scipy import stats
+from scipy.sparse.linalg import aslinearoperator
 
 import bayeslimits as bl
 from bayeslimits import channels, priors
+from bayeslimits.estimators import gamp
 
 GAUSSIAN, RADEMACHER, LINEAR = priors.Gaussian(), priors.Rademacher(), channels.Linear(0.1)
 SKEWED = priors.Discrete([-1, 2], [2 / 3, 1 / 3])
@@ -229,6 +231,14 @@ def test_tiny_noiseless_problems_never_blow_up(channel, samples):
     for seed in range(12):
         result = bl.amp(model, model.sample(60, samples=samples, nonzeros=6, rng=seed), max_iter=200)
         assert result.error_history.max() < 10
+
+
+def test_a_damped_step_survives_a_posterior_without_variance():
+    certain = priors.Posterior(np.zeros(2), np.ones(2), np.zeros(2))
+    state = gamp.start(np.ones(2), np.zeros(2), 2)._replace(precision=1.0)
+    evidence = channels.Evidence(np.zeros(2), np.array([0.5, -0.5]), np.ones(2))
+    new = gamp.step(state, aslinearoperator(np.eye(2)), lambda *_: evidence, lambda *_: certain, damping=0.5)
+    np.testing.assert_array_equal(new.score, evidence.score)
 
 
 def test_an_empty_signal_is_found_empty():

@@ -71,5 +71,6 @@ def step(
     mean = kept * state.mean + (1 - kept) * posterior.mean
     variance = kept * state.variance + (1 - kept) * posterior.variance
     # The Onsager correction must remember each past score as much as the damped mean does.
-    renewed = (1 - kept) * float(np.sum(posterior.variance) / np.sum(variance)) if kept else 1.0
+    total = float(np.sum(variance))
+    renewed = (1 - kept) * float(np.sum(posterior.variance) / total) if kept and total else 1.0
     return State(mean, variance, state.score + renewed * (evidence.score - state.score), field, precision)

@@ -69,11 +69,15 @@ def check_rows_are_samples(table: Table, ids: Sequence[str]) -> None:
 def _rows_of_totals(features: NDArray[Any]) -> list[int]:
     if len(features) < 5 or features.shape[1] < 3:
         return []
-    part = features[:, :50]
+    part = features[:, :1000]
     with np.errstate(all="ignore"):
         halves = part.sum(axis=0, dtype=float) / 2
-        is_total = np.isclose(part, halves, rtol=5e-4, atol=0).all(axis=1)
-    return np.flatnonzero(is_total).tolist() if np.count_nonzero(halves) >= 3 else []
+        if np.count_nonzero(halves) < 3:
+            return []
+        # One column narrows the search, so that a tall table is not copied.
+        largest = np.abs(halves).argmax()
+        suspects = np.flatnonzero(np.isclose(part[:, largest], halves[largest], rtol=5e-4, atol=0))
+        return suspects[np.isclose(part[suspects], halves, rtol=5e-4, atol=0).all(axis=1)].tolist()
 
 
 def row_counters(table: Table) -> list[str]:
