@@ -72,11 +72,13 @@ class ProfiledChannel(AdditiveChannel):
 
     def _is_odd(self) -> bool:
         """Whether there is one function, which is odd but for a constant."""
+        if len(self._profiles) > 1:
+            return False
         profile = self._profiles[0][1]
         sides = profile.function(np.array([profile.probes, -profile.probes]))
         sums, size = sides.sum(axis=0), np.abs(sides).max(axis=0)
         slack = 1e-13 * (size + np.median(size))
-        return len(self._profiles) == 1 and bool(np.all(np.abs(sums - np.median(sums)) <= slack))
+        return bool(np.all(np.abs(sums - np.median(sums)) <= slack))
 
     def _crossings(self, z: Floats, swaps: Floats) -> Floats:
         def order(points: Floats) -> Indices:

@@ -7,27 +7,19 @@ random numbers: the caller passes them in, so each is a plain function of its ar
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
-from typing import Any, NamedTuple, TypeVar, cast
+from typing import Any, NamedTuple
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
+
+from bayeslimits.numerics.compiling import compiler
 
 Floats = NDArray[np.float64]
 Indices = NDArray[np.intp]
 Array = NDArray[Any]
-_Function = TypeVar("_Function", bound=Callable[..., Any])
 
-
-def compiled(function: _Function) -> _Function:
-    """Compile on first use, and keep the result on disk if there is somewhere to write it."""
-    # Sums may be reordered, so that they vectorise; NaN and infinity keep their meaning.
-    options: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract"}}
-    try:
-        return cast(_Function, numba.njit(cache=True, **options)(function))
-    except RuntimeError:
-        return cast(_Function, numba.njit(**options)(function))
+# Sums may be reordered, so that they vectorise; NaN and infinity keep their meaning.
+compiled = compiler(error_model="numpy", fastmath={"reassoc", "contract"})
 
 
 class Columns(NamedTuple):

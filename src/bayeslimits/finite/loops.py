@@ -5,16 +5,16 @@ from __future__ import annotations
 import math
 
 import numpy as np
-from numba import njit
 
 from bayeslimits.numerics import Floats
+from bayeslimits.numerics.compiling import compiler
 
 # States this far below the heaviest are left out: 2^34 of them together are less than rounding error.
 _NEGLIGIBLE = 62.0
 
 
 # Log-weights are finite here, and saying so lets the search for their maximum use vector instructions.
-@njit(cache=True, nogil=True, fastmath={"nnan", "nsz", "reassoc"})
+@compiler(fastmath={"nnan", "nsz", "reassoc"})
 def sum_triples(
     log_ab: Floats, log_ac: Floats, log_bc: Floats, joint_ab: Floats, joint_ac: Floats, joint_bc: Floats
 ) -> tuple[float, float]:
@@ -61,7 +61,7 @@ def sum_triples(
     return top + math.log(total), math.log(total) - energy / total
 
 
-@njit(cache=True, nogil=True)
+@compiler()
 def sum_supports(
     gains: Floats, pair_gains: Floats, atoms: int, size: int, inclusion: Floats
 ) -> tuple[float, float]:
@@ -121,7 +121,7 @@ def sum_supports(
     return top + math.log(below[0]), math.log(below[0]) - energy / below[0]
 
 
-@njit(cache=True, nogil=True, fastmath={"contract"})
+@compiler(fastmath={"contract"})
 def multiply_odds(outer: Floats, inner: Floats) -> Floats:
     """For each a and b, the product over observations j of ``1 + outer[a, j] inner[j, b]``."""
     products = np.empty((outer.shape[0], inner.shape[1]))
@@ -135,7 +135,7 @@ def multiply_odds(outer: Floats, inner: Floats) -> Floats:
     return products
 
 
-@njit(cache=True, nogil=True, fastmath={"contract"})
+@compiler(fastmath={"contract"})
 def sum_misfits(outer: Floats, inner: Floats, outcomes: Floats, slopes: Floats, intercepts: Floats) -> Floats:
     """For each a and b, the sum over j of ``(outcomes[j] - φ(outer[a, j] + inner[j, b]))²``.
 
@@ -156,7 +156,7 @@ def sum_misfits(outer: Floats, inner: Floats, outcomes: Floats, slopes: Floats, 
     return sums
 
 
-@njit(cache=True, nogil=True, fastmath={"contract", "nnan"})
+@compiler(fastmath={"contract", "nnan"})
 def sum_quartics(outer: Floats, inner: Floats, cells: Floats) -> Floats:
     """For each a and b, the sum over j of ``f(outer[a, j] + inner[j, b])``.
 

@@ -183,7 +183,7 @@ class DenoisingCurve:
         """The ln s at which q and e are reached; -∞ if no data is needed, +∞ if only s = ∞ will do."""
         with np.errstate(divide="ignore"):
             log_odds = np.log(overlap) - np.log(error)
-        if self(self.edges[:1])[1][0] == -np.inf:
+        if self._blind_error == 0:
             return np.full(np.shape(log_odds), -np.inf)
         found = invert(lambda log_snr: np.subtract(*self(log_snr)), log_odds, self.edges)
         return np.where(log_odds == np.inf, np.inf, np.where(found <= self.edges[0], -np.inf, found))
@@ -193,7 +193,7 @@ class NormalDenoisingCurve(DenoisingCurve):
     """The closed form for a normal law without zeros: e = v / (1 + s v), and i = ln(1 + s v) / 2."""
 
     def __init__(self, mean: float, variance: float) -> None:
-        self._log_variance = np.log(variance)
+        self._blind_error, self._log_variance = variance, np.log(variance)
         self._log_blind_overlap = 2 * np.log(abs(mean)) if mean else -np.inf
         lowest = min(self._log_blind_overlap - self._log_variance if mean else 0.0, 0.0)
         core = np.concatenate([np.arange(lowest - 12, -10, 4.0), _FIRST_EDGES]) - self._log_variance

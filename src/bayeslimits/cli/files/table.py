@@ -20,17 +20,18 @@ ROW_NAMES = "(row names)"
 #: Row numbers of a table.
 Rows = Sequence[int] | NDArray[np.intp]
 
+_JOINERS = ("", " ", "_", ".", "-")
 # What pandas and R call the row names of a table that was saved, read and saved again.
 _OLD_ROW_NAMES = {"index", "unnamed: 0", "unnamed: 0.1", "...1"}
 _ID_NAMES = {ROW_NAMES, *_OLD_ROW_NAMES, "id", "eid", "iid", "fid", "#id", "#iid", "#fid"} | {
     unit + ending
     for unit in ("sample", "subject", "patient", "participant")
-    for ending in ("", *(joiner + word for joiner in ("", " ", "_", ".", "-") for word in ("id", "name")))
+    for ending in ("", *(joiner + word for joiner in _JOINERS for word in ("id", "name")))
 }
 _ID_NAMES |= {
     unit + joiner + "id"
     for unit in ("record", "row", "case", "person", "individual", "donor")
-    for joiner in ("", " ", "_", ".", "-")
+    for joiner in _JOINERS
 }
 
 

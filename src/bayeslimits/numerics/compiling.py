@@ -1,0 +1,22 @@
+"""Compiling loops with Numba, which is slow to import."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
+
+def compiler(**options: Any) -> Callable[[_Function], _Function]:
+    """A decorator that compiles on first use, and keeps the result on disk if it can write somewhere."""
+
+    def decorate(function: _Function) -> _Function:
+        try:
+            return cast(_Function, numba.njit(cache=True, nogil=True, **options)(function))
+        except RuntimeError:
+            return cast(_Function, numba.njit(nogil=True, **options)(function))
+
+    return decorate
